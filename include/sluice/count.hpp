@@ -1,0 +1,36 @@
+#pragma once
+
+/// \file
+/// The type of every count that Sluice accepts.
+
+#include <sluice/detail/throw.hpp>
+
+#include <concepts>
+#include <cstddef>
+
+namespace sluice {
+
+/// A number of threads or tasks, from any integer type. A negative one does not wrap: the call that receives it throws
+/// `std::invalid_argument`, naming the setting.
+class count {
+public:
+    /// Converts `n`.
+    template <std::integral Integer>
+    constexpr count(Integer n) noexcept : value_(static_cast<std::size_t>(n)), negative_(n != 0 && !(n > 0)) {}
+
+    /// The number. \throws std::invalid_argument naming `setting` if it is negative.
+    constexpr std::size_t value(std::string_view setting = "a count") const {
+        if (negative_)
+            detail::throw_invalid_argument(setting, "must not be negative");
+        return value_;
+    }
+
+    /// Compares the numbers.
+    friend constexpr bool operator==(count, count) noexcept = default;
+
+private:
+    std::size_t value_;
+    bool negative_;
+};
+
+} // namespace sluice

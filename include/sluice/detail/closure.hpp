@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sluice/concepts.hpp>
+#include <sluice/detail/recycler.hpp>
+
+#include <cstring>
+#include <memory>
+
+namespace sluice::detail {
+
+struct closure;
+
+struct closure_ops {
+    void (*run)(closure&);           // calls the callable and frees it, even if it throws
+    void (*drop)(closure&) noexcept; // frees it uncalled
+    bool is_job;                     // the storage holds a counted job*
+    bool has_spare_word;             // the last eight bytes of the storage are unused
+};
+
+// A callable with its type erased, as the queues hold it. It is always moved by copying its bytes, so no user code
+// runs under a queue's lock: a callable with a move constructor or destructor of its own stays in a recycled block.
+struct closure {
+    static constexpr std::size_t capacity = 40;
+    static constexpr std::size_t spare_word = capacity - 8;
+
+    template <class T>
+    T& as() noexcept {
+        return *std::launder(reinterpret_cast<T*>(storage));
+    }
+
+    alignas(void*) unsigned char storage[capacity];
+    const closure_ops* ops;
+};
+
+template <class F>
+inline constexpr bool fits_inline = std::is_trivially_move_constructible_v<F>&& std::is_trivially_destructible_v<F> &&
+                                    sizeof(F) <= closure::capacity && alignof(F) <= alignof(void*);
+
+template <class F>
+inline constexpr closure_ops inline_ops{[](closure& c) { static_cast<void>(detail::call(c.as<F>())); },
+                                        [](closure&) noexcept {}, false, sizeof(F) <= closure::spare_word};
+
+template <class F>
+struct box : recycled {
+    template <class G>
+    box(std::in_place_t, G&& g) : callable(std::forward<G>(g)) {}
+    F callable;
+};
+
+template <class F>
+inline constexpr closure_ops boxed_ops{[](closure& c) {
+                                           const std::unique_ptr<box<F>> owner(c.as<box<F>*>());
+                                           static_cast<void>(detail::call(owner->callable));
+                                       },
+                                       [](closure& c) noexcept { delete c.as<box<F>*>(); }, false, true};
+
+template <class F>
+void emplace(closure& c, F&& f) {
+    using stored = std::decay_t<F>;
+    if constexpr (fits_inline<stored>) {
+        ::new (static_cast<void*>(c.storage)) stored(std::forward<F>(f));
+        c.ops = &inline_ops<stored>;
+    } else {
+        ::new (static_cast<void*>(c.storage)) box<stored>*(new box<stored>(std::in_place, std::forward<F>(f)));
+        c.ops = &boxed_ops<stored>;
+    }
+}
+
+} // namespace sluice::detail

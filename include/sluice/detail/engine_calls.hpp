@@ -1,0 +1,73 @@
+#pragma once
+
+// What an executor asks of the engine behind it.
+
+#include <sluice/task.hpp>
+
+#include <boost/asio/execution_context.hpp>
+
+#include <cstdint>
+
+namespace sluice::detail {
+
+class engine;
+
+// None of these refuses.
+SLUICE_DECL void post(engine& e, task&& t);
+SLUICE_DECL void dispatch(engine& e, task&& t);
+SLUICE_DECL void run_blocking(engine& e, task&& t);
+
+SLUICE_DECL void work_started(engine& e) noexcept;
+SLUICE_DECL void work_finished(engine& e) noexcept;
+SLUICE_DECL bool is_worker(const engine& e) noexcept;
+SLUICE_DECL std::size_t occupancy(const engine& e) noexcept;
+SLUICE_DECL boost::asio::execution_context& context_of(engine& e) noexcept;
+
+// An engine and an executor's run-time properties in one word, so that a strand of it fits inside an any_io_executor.
+class engine_ref {
+public:
+    enum flag : std::uintptr_t { never_blocks = 1, continuation = 2 };
+
+    engine_ref() noexcept = default;
+    explicit engine_ref(engine& e) noexcept : word_(reinterpret_cast<std::uintptr_t>(&e)) {}
+
+    explicit operator bool() const noexcept { return word_ != 0; }
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    engine& operator*() const noexcept { return *reinterpret_cast<engine*>(word_ & ~std::uintptr_t{3}); }
+    bool has(flag f) const noexcept { return (word_ & f) != 0; }
+
+    engine_ref with(flag f, bool on) const noexcept {
+        engine_ref result;
+        result.word_ = on ? word_ | f : word_ & ~f;
+        return result;
+    }
+
+    friend bool operator==(engine_ref, engine_ref) noexcept = default;
+
+private:
+    std::uintptr_t word_ = 0;
+};
+
+// An engine_ref that counts as outstanding work.
+class tracked_ref : public engine_ref {
+public:
+    tracked_ref(engine_ref e) noexcept : engine_ref(e) {
+        if (*this)
+            work_started(**this);
+    }
+
+    tracked_ref(const tracked_ref& other) noexcept : tracked_ref(static_cast<engine_ref>(other)) {}
+    tracked_ref(tracked_ref&& other) noexcept : engine_ref(std::exchange<engine_ref>(other, {})) {}
+
+    tracked_ref& operator=(tracked_ref other) noexcept {
+        std::swap<engine_ref>(*this, other);
+        return *this;
+    }
+
+    ~tracked_ref() {
+        if (*this)
+            work_finished(**this);
+    }
+};
+
+} // namespace sluice::detail

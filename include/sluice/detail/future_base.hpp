@@ -1,0 +1,131 @@
+#pragma once
+
+#include <sluice/detail/async_job.hpp>
+#include <sluice/detail/callable_job.hpp>
+
+namespace sluice::detail {
+
+[[noreturn]] SLUICE_DECL void throw_no_state();
+// Waits for `j`, and throws unless it has a value.
+SLUICE_DECL void await_value(job& j, time_point deadline);
+
+// A future's share of its job. It lets go of the task's exception itself, rather than leave that to a worker:
+// ThreadSanitizer cannot see the count inside an exception_ptr, and would report the worker racing with a catch block.
+class future_state {
+public:
+    future_state() noexcept = default;
+    explicit future_state(job_ptr j) noexcept : job_(std::move(j)) {}
+    future_state(future_state&&) noexcept = default;
+
+    future_state& operator=(future_state other) noexcept {
+        job_.swap(other.job_);
+        return *this;
+    }
+
+    ~future_state() {
+        if (job_)
+            job_->drop_exception();
+    }
+
+    job* get() const noexcept { return job_.get(); }
+
+private:
+    job_ptr job_;
+};
+
+struct future_access {
+    template <class Future, class State>
+    static Future make(State state) noexcept {
+        return Future(std::move(state));
+    }
+};
+
+/// What future, shared_future and scheduled_future have in common.
+///
+/// \par Thread safety
+/// Any number of threads may call these members of one future at once.
+///
+/// \par Errors
+/// All but valid() throw `std::future_error` (`no_state`) on a future that is empty or moved from. Inside a task, the
+/// blocking waits throw cancelled_error when that task is asked to stop, and those without a time limit throw
+/// deadlock_error if the task waits for itself.
+template <class State>
+class future_base {
+public:
+    /// Whether this refers to a task.
+    bool valid() const noexcept { return find() != nullptr; }
+
+    /// Whether the outcome is known. After a cancel or a time-out the body may still be running.
+    bool is_done() const { return state().reached(milestone::decided); }
+
+    /// Whether the outcome is errc::cancelled.
+    bool is_cancelled() const { return is_done() && state().error() == errc::cancelled; }
+
+    /// The errc of a task that was refused, dropped, cancelled or timed out; else empty, also if it threw.
+    boost::system::error_code error() const {
+        return is_done() && state().error() != errc{} ? make_error_code(state().error()) : boost::system::error_code();
+    }
+
+    /// Waits until the outcome is known. A task that waits for one still queued in its own pool runs it itself.
+    void wait() const { detail::wait_for(state(), milestone::settled); }
+
+    /// Waits up to `timeout`. \returns whether the outcome is known.
+    bool wait_for(duration timeout) const {
+        return detail::wait_for(state(), milestone::settled, deadline_after(timeout));
+    }
+
+    /// Settles the future as cancelled. A queued task gives back its capacity and captures before this returns; a
+    /// running one carries on, with a stop request if `interrupt` is set. \returns false if it had settled already.
+    bool cancel(bool interrupt = true) const { return job_ptr(&state())->cancel(errc::cancelled, interrupt); }
+
+    /// `cancel(true)`, then a wait until a body that has started has returned. It ignores stop requests, and from
+    /// inside the task itself it does not wait. \returns what the cancel returned.
+    bool cancel_and_wait() const {
+        const job_ptr j(&state());
+        const bool cancelled = j->cancel(errc::cancelled, true);
+        j->request_stop(); // it may have been cancelled without one before
+        wait_until_finished(*j);
+        return cancelled;
+    }
+
+    /// Completes with `void(error_code)` when the outcome is known, whatever it is: get() and error() tell.
+    ///
+    /// \par Cancellation
+    /// Any type ends the wait with `asio::error::operation_aborted`, and leaves the task alone.
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
+    auto async_wait(Token&& token) const {
+        return async_job_operation<settled_outcome>(std::forward<Token>(token),
+                                                    [j = job_ptr(&state())](const auto&) { return j; });
+    }
+
+protected:
+    /// \cond
+    future_base() noexcept = default;
+    explicit future_base(State state) noexcept : state_(std::move(state)) {}
+
+    job& state() const {
+        job* j = find();
+        if (!j)
+            throw_no_state();
+        return *j;
+    }
+
+    template <class T>
+    std::add_lvalue_reference_t<T> value(time_point deadline) const {
+        await_value(state(), deadline);
+        return value_of<T>(state());
+    }
+
+    State state_;
+    /// \endcond
+
+private:
+    job* find() const noexcept {
+        if constexpr (std::is_same_v<State, future_state>)
+            return state_.get();
+        else
+            return state_ ? state_->get() : nullptr;
+    }
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+/// \file
+/// The result of `async_drain`.
+
+#include <sluice/detail/config.hpp>
+
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+/// How a shutdown with a deadline ended.
+struct drain_report {
+    bool clean = false;                          ///< The service terminated within the grace period.
+    std::size_t dropped = 0;                     ///< Queued tasks dropped when the grace period ended.
+    std::vector<std::string> still_running = {}; ///< The label of each task running then; empty if it has none.
+};
+
+} // namespace sluice

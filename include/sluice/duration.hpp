@@ -1,0 +1,75 @@
+#pragma once
+
+/// \file
+/// The type of every duration that Sluice accepts.
+
+#include <sluice/detail/throw.hpp>
+
+#include <chrono>
+
+namespace sluice {
+
+/// Nanoseconds that convert from any `std::chrono::duration`, rounding up and saturating: `hours::max()` means never.
+class duration : public std::chrono::nanoseconds {
+public:
+    /// Zero.
+    constexpr duration() noexcept : std::chrono::nanoseconds(0) {}
+
+    /// Converts `d`. \throws std::invalid_argument if it is not a number.
+    template <class Rep, class Period>
+    constexpr duration(std::chrono::duration<Rep, Period> d) : std::chrono::nanoseconds(saturate(d)) {}
+
+    /// A time that never passes.
+    static constexpr duration never() noexcept { return std::chrono::nanoseconds::max(); }
+
+private:
+    template <class Rep, class Period>
+    static constexpr std::chrono::nanoseconds saturate(std::chrono::duration<Rep, Period> d) {
+        using std::chrono::nanoseconds;
+        if constexpr (std::is_same_v<decltype(d), nanoseconds>) {
+            return d;
+        } else {
+            const long double wide = std::chrono::duration<long double, std::nano>(d).count();
+            if (wide >= static_cast<long double>(nanoseconds::max().count()))
+                return nanoseconds::max();
+            if (wide > static_cast<long double>(nanoseconds::min().count())) {
+                const auto whole = static_cast<nanoseconds::rep>(wide);
+                return nanoseconds(static_cast<long double>(whole) < wide ? whole + 1 : whole);
+            }
+            if (!(wide < 0))
+                detail::throw_invalid_argument("a duration", "must be a number");
+            return nanoseconds::min();
+        }
+    }
+};
+
+namespace detail {
+
+using clock = std::chrono::steady_clock;
+using time_point = clock::time_point;
+
+inline constexpr time_point never = time_point::max();
+
+// `from + d`, saturating.
+constexpr time_point later(time_point from, std::chrono::nanoseconds d) noexcept {
+    clock::rep sum = 0;
+    if (d == d.max() || __builtin_add_overflow(from.time_since_epoch().count(), d.count(), &sum))
+        return d.count() > 0 ? never : time_point::min();
+    return time_point(clock::duration(sum));
+}
+
+// `to - from`, saturating.
+constexpr std::chrono::nanoseconds between(time_point from, time_point to) noexcept {
+    clock::rep difference = 0;
+    if (to == never ||
+        __builtin_sub_overflow(to.time_since_epoch().count(), from.time_since_epoch().count(), &difference))
+        return to > from ? std::chrono::nanoseconds::max() : std::chrono::nanoseconds::min();
+    return std::chrono::nanoseconds(difference);
+}
+
+inline time_point deadline_after(duration d) noexcept {
+    return later(clock::now(), d);
+}
+
+} // namespace detail
+} // namespace sluice

@@ -1,0 +1,43 @@
+#pragma once
+
+/// \file
+/// A distribution of durations.
+
+#include <sluice/duration.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace sluice {
+
+/// \cond
+namespace detail {
+class histogram_recorder;
+}
+/// \endcond
+
+/// A distribution of durations since the service was made, in buckets at most 12.5% wide.
+class histogram {
+public:
+    /// The number of samples.
+    SLUICE_DECL std::uint64_t samples() const noexcept;
+
+    /// The number of samples in the buckets that lie wholly at or below `limit`. Every power of two, in nanoseconds,
+    /// is the upper edge of a bucket.
+    SLUICE_DECL std::uint64_t samples_up_to(duration limit) const noexcept;
+
+    /// The sum of the samples.
+    std::chrono::duration<double> sum() const noexcept { return sum_; }
+
+    /// The upper edge of the bucket that holds the sample at `percent`, such as 99.9; zero if there are no samples.
+    /// \throws std::invalid_argument unless `percent` is from 0 to 100.
+    SLUICE_DECL std::chrono::nanoseconds percentile(double percent) const;
+
+private:
+    friend detail::histogram_recorder;
+
+    std::vector<std::uint64_t> buckets_;
+    std::chrono::duration<double> sum_{};
+};
+
+} // namespace sluice

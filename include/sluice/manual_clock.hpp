@@ -1,0 +1,48 @@
+#pragma once
+
+/// \file
+/// Virtual time for tests.
+
+#include <sluice/duration.hpp>
+
+#include <memory>
+
+namespace sluice {
+
+/// \cond
+namespace detail {
+class virtual_time;
+}
+/// \endcond
+
+/// A clock that moves only when told to, and runs the tasks of the schedulers made on it as it goes. It starts at the
+/// steady clock's epoch.
+///
+/// \par Thread safety
+/// Every member but the destructor may be called from any thread. Calls that move the time take turns.
+class SLUICE_DECL manual_clock {
+public:
+    manual_clock();
+
+    /// \cond
+    manual_clock(const manual_clock&) = delete;
+    manual_clock& operator=(const manual_clock&) = delete;
+    /// \endcond
+
+    /// The virtual time.
+    std::chrono::steady_clock::time_point now() const noexcept;
+
+    /// Visits each deadline within `d` in turn, and runs its task on this thread. Inside such a task it only moves the
+    /// time: the task took that long. \throws std::invalid_argument if `d` is negative.
+    void advance(duration d);
+
+    /// Jumps by `d`, as a paused process would, and then runs what is due.
+    /// \throws std::invalid_argument if `d` is negative.
+    void stall(duration d);
+
+private:
+    friend class scheduler;
+    std::shared_ptr<detail::virtual_time> time_;
+};
+
+} // namespace sluice

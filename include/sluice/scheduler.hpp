@@ -1,0 +1,40 @@
+#pragma once
+
+/// \file
+/// Scheduled tasks on any Asio executor.
+
+#include <sluice/detail/schedule_calls.hpp>
+#include <sluice/manual_clock.hpp>
+
+#include <boost/asio/any_io_executor.hpp>
+
+namespace sluice {
+
+/// Any number of delayed and periodic tasks behind one `steady_timer`. It starts no thread, and counts as work of its
+/// executor only while it has tasks. A blocked run holds up no other while the executor has a free thread.
+///
+/// The exceptions of periodic tasks go to `on_error`, by default stderr; a one-shot's go to its future alone.
+///
+/// \par Thread safety
+/// Every member but the destructor may be called from any thread.
+///
+/// \par Lifetime
+/// As with an I/O object, the executor's context must outlive it. Its futures may outlive both.
+class SLUICE_DECL scheduler : public detail::schedule_calls {
+public:
+    /// Runs its tasks on `executor`, which may be a strand. \throws std::invalid_argument if that is empty.
+    explicit scheduler(const boost::asio::any_io_executor& executor, error_handler on_error = {});
+
+    /// Runs its tasks on the executor of `context`.
+    template <std::derived_from<boost::asio::execution_context> Context>
+    explicit scheduler(Context& context, error_handler on_error = {})
+        : scheduler(context.get_executor(), std::move(on_error)) {}
+
+    /// Runs its tasks in virtual time, on the thread that moves `clock`.
+    explicit scheduler(manual_clock& clock, error_handler on_error = {});
+
+    /// Cancels every task, and asks running ones to stop without waiting for them. One of its own tasks may call it.
+    ~scheduler();
+};
+
+} // namespace sluice

@@ -1,0 +1,70 @@
+#pragma once
+
+/// \file
+/// A set of tasks that succeed or fail together.
+
+#include <sluice/executor_service.hpp>
+
+namespace sluice {
+
+/// \cond
+namespace detail {
+class job_set;
+}
+/// \endcond
+
+/// Runs tasks on a service and waits for those alone. The first one to throw, or to be dropped, cancels the rest. After
+/// a wait the group can be used again.
+///
+/// \par Thread safety
+/// Every member but the destructor may be called from any thread; the group's own tasks may call run() and cancel().
+///
+/// \par Lifetime
+/// It may outlive the service, but run() needs it.
+class task_group {
+public:
+    /// An empty group on `service`.
+    SLUICE_DECL explicit task_group(executor_service& service);
+
+    /// \cond
+    task_group(const task_group&) = delete;
+    task_group& operator=(const task_group&) = delete;
+    /// \endcond
+
+    /// Cancels the tasks, and waits until those that started have returned. It ignores stop requests.
+    SLUICE_DECL ~task_group();
+
+    /// Offers `f`, unless the group has been cancelled or has failed since the last wait.
+    /// \throws what the service's rejection handler throws, which leaves the group as it was.
+    template <callable F>
+    void run(F&& f) {
+        add(detail::make_job<void>(std::forward<F>(f)));
+    }
+
+    /// Waits until every task has returned or been dropped. A task of the same service runs the queued ones itself.
+    /// \throws the first task's exception; cancelled_error if the calling task is asked to stop, which cancels the
+    /// group; deadlock_error from one of the group's own tasks.
+    SLUICE_DECL void wait();
+
+    /// Completes with `void(std::exception_ptr)` when wait() would end, with what it would throw.
+    ///
+    /// \par Cancellation
+    /// Terminal and partial cancel the group. It completes with cancelled_error once the started tasks have returned.
+    template <boost::asio::completion_token_for<void(std::exception_ptr)> Token>
+    auto async_wait(Token&& token) {
+        return detail::async_job_operation<detail::result_outcome<void>>(
+            std::forward<Token>(token), [jobs = jobs_](const auto&) { return when_finished(*jobs); });
+    }
+
+    /// Withdraws the queued tasks and asks the running ones to stop. It does not wait, and is no error to wait().
+    SLUICE_DECL void cancel() noexcept;
+
+private:
+    SLUICE_DECL void add(const detail::job_ptr& j);
+    SLUICE_DECL static detail::job_ptr when_finished(detail::job_set& jobs);
+
+    executor_service* service_;
+    std::shared_ptr<detail::job_set> jobs_;
+};
+
+} // namespace sluice

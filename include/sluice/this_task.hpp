@@ -1,0 +1,20 @@
+#pragma once
+
+/// \file
+/// The running task's view of itself.
+
+#include <sluice/duration.hpp>
+
+#include <stop_token>
+
+/// The task that the calling thread is running.
+namespace sluice::this_task {
+
+/// The task's stop token, which `cancel(true)`, a time-out and `shutdown_now()` request. Outside a task it is a token
+/// that is never requested.
+SLUICE_DECL std::stop_token get_stop_token();
+
+/// Sleeps for `d`. \returns false, early, if the task is asked to stop.
+SLUICE_DECL bool sleep_for(duration d);
+
+} // namespace sluice::this_task

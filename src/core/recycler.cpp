@@ -1,0 +1,161 @@
+// A producer allocates and a worker frees, so malloc's per-thread caches never hit. Here each thread keeps a list of
+// free blocks per size, and whole batches travel back to the producers through a shared depot of limited size.
+
+#include "core/recycler.hpp"
+
+#include <sluice/detail/spin_lock.hpp>
+
+#include <array>
+
+namespace sluice::detail {
+namespace {
+
+// A cached block would hide its use after free from AddressSanitizer.
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool enabled = false;
+#elif defined(__has_feature)
+constexpr bool enabled = !__has_feature(address_sanitizer);
+#else
+constexpr bool enabled = true;
+#endif
+
+// Small sizes are 24, 40, 56, ...: malloc adds a word and rounds to 16, so these waste nothing.
+constexpr std::size_t small_classes = 31;
+constexpr std::size_t chunk_class = small_classes;
+constexpr std::size_t uncached = chunk_class + 1;
+constexpr std::size_t depot_bytes = std::size_t{2} << 20; // for the chunks, and again for all the small sizes
+
+constexpr std::size_t class_of(std::size_t size) noexcept {
+    const std::size_t small = size <= 24 ? 0 : (size - 9) / 16;
+    if (!enabled)
+        return uncached;
+    if (small < small_classes)
+        return small;
+    return size == chunk_bytes ? chunk_class : uncached;
+}
+
+constexpr std::size_t size_of(std::size_t c) noexcept {
+    return c == chunk_class ? chunk_bytes : 24 + 16 * c;
+}
+
+constexpr unsigned batch_of(std::size_t c) noexcept {
+    return c == chunk_class ? 1 : 32;
+}
+
+struct block {
+    block* next;
+    block* next_batch; // in the first block of a batch in the depot
+};
+
+void release(block* list) noexcept {
+    while (list)
+        ::operator delete(std::exchange(list, list->next));
+}
+
+class depot {
+public:
+    block* take(std::size_t c) noexcept {
+        if (!batches_[c].load(std::memory_order_relaxed))
+            return nullptr;
+        const std::lock_guard lock(lock_);
+        block* batch = batches_[c].load(std::memory_order_relaxed);
+        if (batch) {
+            batches_[c].store(batch->next_batch, std::memory_order_relaxed);
+            bytes_[c == chunk_class] -= batch_of(c) * size_of(c);
+        }
+        return batch;
+    }
+
+    void give(std::size_t c, block* batch) noexcept {
+        std::unique_lock lock(lock_);
+        if (bytes_[c == chunk_class] >= depot_bytes) {
+            lock.unlock();
+            return release(batch);
+        }
+        bytes_[c == chunk_class] += batch_of(c) * size_of(c);
+        batch->next_batch = batches_[c].load(std::memory_order_relaxed);
+        batches_[c].store(batch, std::memory_order_relaxed);
+    }
+
+private:
+    spin_lock lock_;
+    std::array<std::atomic<block*>, uncached> batches_{};
+    std::array<std::size_t, 2> bytes_{};
+};
+
+struct shelf {
+    block* partial = nullptr;
+    block* full = nullptr; // a whole batch in reserve, so that a thread at the boundary stays out of the depot
+    unsigned count = 0;    // of `partial`
+};
+
+// These are trivially destructible, so tasks may still be freed by the destructors of statics.
+constinit depot shared;
+constinit thread_local std::array<shelf, uncached> shelves{};
+constinit thread_local enum class use : unsigned char { none, open, closed } this_thread_use = use::none;
+
+void release_shelves() noexcept {
+    for (shelf& s : shelves) {
+        release(s.partial);
+        release(s.full);
+        s = {};
+    }
+}
+
+struct shelf_owner {
+    ~shelf_owner() {
+        this_thread_use = use::closed;
+        release_shelves();
+    }
+};
+
+bool open_shelves() noexcept {
+    if (this_thread_use == use::none) {
+        thread_local const shelf_owner owner;
+        this_thread_use = use::open;
+    }
+    return this_thread_use == use::open;
+}
+
+} // namespace
+
+void* allocate_block(std::size_t size) {
+    const std::size_t c = class_of(size);
+    if (c == uncached)
+        return ::operator new(size);
+    shelf& s = shelves[c];
+    if (!s.partial) {
+        s.partial = s.full || !open_shelves() ? std::exchange(s.full, nullptr) : shared.take(c);
+        if (!s.partial)
+            return ::operator new(size_of(c));
+        s.count = batch_of(c);
+    }
+    --s.count;
+    block* taken = std::exchange(s.partial, s.partial->next);
+    __builtin_prefetch(s.partial, 1); // another core wrote it last
+    return taken;
+}
+
+void free_block(void* p, std::size_t size) noexcept {
+    const std::size_t c = class_of(size);
+    if (c == uncached || (this_thread_use != use::open && !open_shelves()))
+        return ::operator delete(p);
+    shelf& s = shelves[c];
+    if (s.count == batch_of(c)) {
+        if (block* surplus = std::exchange(s.full, std::exchange(s.partial, nullptr)))
+            shared.give(c, surplus);
+        s.count = 0;
+    }
+    s.partial = ::new (p) block{s.partial, nullptr};
+    ++s.count;
+}
+
+void release_cached_blocks() noexcept {
+    release_shelves();
+    for (std::size_t c = 0; c < uncached; ++c) {
+        while (block* batch = shared.take(c))
+            release(batch);
+    }
+}
+
+} // namespace sluice::detail

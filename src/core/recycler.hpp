@@ -1,0 +1,13 @@
+#pragma once
+
+#include <sluice/detail/recycler.hpp>
+
+namespace sluice::detail {
+
+// The one large size that allocate_block caches: a chunk of a queue.
+inline constexpr std::size_t chunk_bytes = 16 * 1024 - 8;
+
+// Returns the shared cache, and the calling thread's, to the allocator.
+void release_cached_blocks() noexcept;
+
+} // namespace sluice::detail

@@ -1,0 +1,125 @@
+#include "engine/engine.hpp"
+
+#include "core/recycler.hpp"
+
+#include <sluice/available_cpus.hpp>
+#include <sluice/detail/interruptible_wait.hpp>
+
+namespace sluice::detail {
+namespace {
+
+std::string name_or_default(std::string name) {
+    static constinit std::atomic<unsigned> unnamed_pools{0};
+    return name.empty() ? "pool-" + std::to_string(++unnamed_pools) : std::move(name);
+}
+
+} // namespace
+
+engine::engine(boost::asio::execution_context& context, std::string name, error_handler on_error)
+    : context_(context), name_(name_or_default(std::move(name))), on_error_(std::move(on_error)),
+      cpus_(available_cpus()), reactor_(context) {}
+
+void engine::work_started() noexcept {
+    const work_count::added was = work_.add();
+    if (was == work_count::added::first_watched)
+        on_work_changed();
+    if (was != work_count::added::more)
+        lot_.attend_reactor();
+}
+
+void engine::work_finished() noexcept {
+    if (work_.try_remove())
+        return;
+    const std::shared_ptr<engine> pin = shared_from_this();
+    work_.remove();
+    on_work_changed();
+    const std::lock_guard lock(idle_mutex_);
+    if (!work_.any())
+        kept_for_work_.reset();
+}
+
+// Completions are queued, not run, while a thread is in the reactor: a handler that blocks must not hold up I/O.
+bool engine::try_poll(worker& w) noexcept {
+    if (!work_.any() || !lot_.enter_reactor())
+        return false;
+    w.in_reactor = true;
+    try {
+        for (int events = 0; events < 64 && reactor_.poll(); ++events) {
+        }
+    } catch (...) {
+        report(std::current_exception());
+    }
+    w.in_reactor = false;
+    lot_.leave_reactor();
+    return true;
+}
+
+void engine::poll(worker& w) noexcept {
+    if (try_poll(w))
+        lot_.attend_reactor();
+}
+
+void engine::wait_in_reactor() noexcept {
+    const scoped_value inside(here().self->in_reactor, true);
+    try {
+        reactor_.wait();
+    } catch (...) {
+        report(std::current_exception());
+    }
+}
+
+bool engine::on_quiet() noexcept {
+    if (idle_waiters_.load() != 0) {
+        const std::lock_guard lock(idle_mutex_);
+        quiet_.notify_all();
+    }
+    return ends_when_quiet();
+}
+
+void engine::wait_idle() {
+    refuse_worker("wait_idle()");
+    ++idle_waiters_;
+    const std::unique_ptr<engine, void (*)(engine*)> leave(this, [](engine* e) { --e->idle_waiters_; });
+    const std::uint64_t before = lot_.check_quiet();
+    std::unique_lock lock(idle_mutex_);
+    wait_interruptibly(quiet_, lock, never, [&] { return stopped_ || lot_.quiet_count() != before; });
+}
+
+void engine::release_idle_waiters() noexcept {
+    const std::lock_guard lock(idle_mutex_);
+    stopped_ = true;
+    quiet_.notify_all();
+}
+
+void engine::refuse_worker(const char* call) const {
+    if (is_worker())
+        throw_error(errc::would_deadlock, call + (" on a thread of pool " + quoted(name_)));
+}
+
+worker* engine::orphan_this_worker() noexcept {
+    if (!is_worker())
+        return nullptr;
+    // On the way out, these would touch Asio's services, which are about to be destroyed.
+    if (in_strand() || here().self->in_reactor)
+        fail(name_, "a pool cannot be destroyed inside one of its own strands or I/O operations");
+    here().self->orphaned = true;
+    return here().self;
+}
+
+void engine::close() noexcept {
+    // Destroying one thing may post another. Only what races with the closing is destroyed inside its post.
+    while (discard_one()) {
+    }
+    close_doors();
+    while (discard_one()) {
+    }
+    lot_.await_visitors();
+    release_cached_blocks();
+
+    work_.watch(true);
+    const std::lock_guard lock(idle_mutex_);
+    if (work_.any())
+        kept_for_work_ = shared_from_this();
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,146 @@
+#pragma once
+
+#include "core/report.hpp"
+#include "engine/reactor.hpp"
+#include "engine/worker.hpp"
+#include "task/context.hpp"
+
+#include <sluice/detail/engine_calls.hpp>
+
+namespace sluice::detail {
+
+// What the two pools share: the reactor, the sleeping of workers, outstanding work, and the worker's loop.
+//
+// It is owned jointly by the pool object and its threads, and by outstanding work that outlives them.
+class engine : public task_runner, private parking_lot::client, public std::enable_shared_from_this<engine> {
+public:
+    engine(boost::asio::execution_context& context, std::string name, error_handler on_error);
+    virtual ~engine() = default;
+
+    // Queues what may not be refused. After close(), it destroys it.
+    virtual void post(task&& t) = 0;
+    virtual void run_inline(closure& c) noexcept = 0;
+    virtual std::size_t threads() const noexcept = 0;
+
+    void work_started() noexcept;
+    void work_finished() noexcept;
+    void wait_idle();
+
+    boost::asio::execution_context& context() const noexcept { return context_; }
+    const std::string& name() const noexcept { return name_; }
+    bool is_worker() const noexcept { return here().pool == this; }
+    bool has_free_worker() const noexcept final { return lot_.has_idle_worker(); }
+    void report(std::exception_ptr error) const noexcept { detail::report(on_error_, name_, std::move(error)); }
+    // Throws deadlock_error on a worker.
+    void refuse_worker(const char* call) const;
+
+    // The end of teardown, once the workers have left and Asio's services are shut down: destroys what is queued.
+    void close() noexcept;
+
+protected:
+    // The worker's loop, until the pool tells it to leave. `Pool` provides:
+    //   bool keeps(w)                              between tasks: whether to go on
+    //   bool take(w, closure&), void run(w, closure&)
+    //   optional<time_point> plan_sleep(w, since)  for an idle worker: until when to sleep, or none to leave
+    template <class Pool, class Worker>
+    void work(Pool& pool, Worker& w) noexcept;
+
+    // Queues the completions that are ready, unless another thread is seeing to them. For a busy worker.
+    void poll(worker& w) noexcept;
+    // Prepares for the pool's destruction on one of its workers, which this returns; else null.
+    worker* orphan_this_worker() noexcept;
+
+    // Outstanding work has passed to or from zero while it was watched.
+    virtual void on_work_changed() noexcept = 0;
+    // Destroys one queued thing, if there is one.
+    virtual bool discard_one() noexcept = 0;
+    virtual void close_doors() noexcept = 0;
+    // Called when every worker is asleep with nothing to do. True wakes them all.
+    virtual bool ends_when_quiet() noexcept { return false; }
+    bool has_work() noexcept override = 0;
+    // Ends wait_idle() for good.
+    void release_idle_waiters() noexcept;
+
+    bool has_error_handler() const noexcept { return on_error_ != nullptr; }
+    work_count& outstanding() noexcept { return work_; }
+    parking_lot& lot() noexcept { return lot_; }
+
+private:
+    template <class Pool, class Worker>
+    bool search(Pool& pool, Worker& w, closure& out) noexcept;
+    bool try_poll(worker& w) noexcept;
+
+    bool on_quiet() noexcept final;
+    void wait_in_reactor() noexcept final;
+    void interrupt_reactor() noexcept final { reactor_.interrupt(); }
+    void reset_reactor() noexcept final { reactor_.reset(); }
+
+    boost::asio::execution_context& context_;
+    const std::string name_;
+    const error_handler on_error_;
+    const std::size_t cpus_;
+    reactor reactor_;
+    alignas(2 * cache_line) work_count work_;
+    parking_lot lot_{*this, work_};
+
+    std::mutex idle_mutex_; // guards the rest; taken after the lot's
+    std::condition_variable_any quiet_;
+    std::atomic<unsigned> idle_waiters_{0}; // also read without it
+    bool stopped_ = false;
+    std::shared_ptr<engine> kept_for_work_;
+};
+
+template <class Pool, class Worker>
+void engine::work(Pool& pool, Worker& w) noexcept {
+    auto loop = [&] {
+        for (closure next{}; pool.keeps(w);) {
+            const bool io_pending = work_.any();
+            if (w.beat.due(io_pending)) {
+                w.owes_a_turn = true;
+                poll(w);
+            }
+            if (!pool.take(w, next) && !search(pool, w, next))
+                return;
+            w.posted = false;
+            pool.run(w, next);
+        }
+    };
+    with_asio_thread_cache([](void* f) { (*static_cast<decltype(loop)*>(f))(); }, &loop);
+}
+
+template <class Pool, class Worker>
+bool engine::search(Pool& pool, Worker& w, closure& out) noexcept {
+    lot_.begin_search();
+    w.spin.begin(lot_.searchers() <= cpus_);
+    std::optional<time_point> idle_since;
+    bool found = false;
+    for (;;) {
+        // Read before keeps(), so that a stop which keeps() misses cancels the sleep.
+        const std::uint64_t ticket = lot_.ticket();
+        if (!pool.keeps(w))
+            break;
+        // After a sleep there is usually work queued; before one, the queues have just been found empty.
+        found = idle_since ? pool.take(w, out) || (try_poll(w) && pool.take(w, out)) : (try_poll(w), pool.take(w, out));
+        if (found)
+            break;
+        if (idle_waiters_.load(std::memory_order_relaxed) == 0 && w.spin.pause(cpus_ > 1))
+            continue;
+        if (!idle_since)
+            idle_since = clock::now();
+        const std::optional<time_point> until = pool.plan_sleep(w, *idle_since);
+        if (!until)
+            break;
+        const bool was_refused = std::exchange(w.insists, !lot_.park(*w.seat, ticket, *until));
+        if (was_refused && w.insists)
+            std::this_thread::yield(); // the work is in the hands of a thread that has been preempted
+    }
+    w.insists = false;
+    if (idle_since)
+        w.spin.found_after_sleeping(clock::now() - *idle_since);
+    else
+        w.spin.found_while_awake();
+    lot_.end_search();
+    return found;
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/pacing.hpp"
+#include "wake/parking_lot.hpp"
+
+#include <sluice/statistics.hpp>
+
+namespace sluice::detail {
+
+// One thread's part in a pool. Only that thread writes it, so counting a task touches no shared cache line.
+struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
+    // Adds this worker's share of `active`, `completed`, `failed` and `continuations`.
+    void add_to(statistics& s) const noexcept {
+        const std::uint64_t done = completed.get();
+        s.active += excess(started.get(), done);
+        s.completed += done;
+        s.failed += failed.get();
+        s.continuations += continuations.get();
+    }
+
+    counter started;
+    counter completed;
+    counter failed;
+    counter continuations;
+
+    parking_lot::seat* seat = nullptr;
+    heartbeat beat;
+    spin_policy spin;
+    bool posted = false;      // it has queued work itself since it last took some
+    bool owes_a_turn = false; // the heartbeat has come
+    bool insists = false;     // it was refused sleep, so there is work somewhere
+    bool in_reactor = false;
+    bool orphaned = false; // the task it is running has destroyed the pool
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,25 @@
+#include <sluice/future.hpp>
+
+#include <future>
+
+namespace sluice::detail {
+
+void throw_no_state() {
+    // The standard's message does not say what usually causes this.
+    struct empty_future : std::future_error {
+        empty_future() : future_error(std::future_errc::no_state) {}
+        const char* what() const noexcept override {
+            return "sluice: the future has no state: it is empty or moved from";
+        }
+    };
+    throw empty_future();
+}
+
+void await_value(job& j, time_point deadline) {
+    if (!wait_for(j, milestone::settled, deadline))
+        throw_error(errc::timed_out, "the wait for a future");
+    if (!j.succeeded())
+        std::rethrow_exception(j.exception());
+}
+
+} // namespace sluice::detail

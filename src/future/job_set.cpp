@@ -1,0 +1,224 @@
+#include "future/job_set.hpp"
+
+#include "service/service_core.hpp"
+
+#include <sluice/detail/interruptible_wait.hpp>
+
+namespace sluice::detail {
+
+// An async_wait on the set.
+class job_set::onlooker final : public job {
+public:
+    explicit onlooker(std::weak_ptr<job_set> set) noexcept : set_(std::move(set)) {}
+
+    void interrupt(bool may_stop) noexcept override {
+        const auto set = set_.lock();
+        if (!set || !may_stop)
+            return;
+        lock_type lock(set->mutex_);
+        // Once it has been released, the set may be in another round.
+        if (std::find(set->onlookers_.begin(), set->onlookers_.end(), this) != set->onlookers_.end()) {
+            interrupted = true;
+            set->cancel(lock);
+        }
+    }
+
+    bool interrupted = false;
+
+private:
+    std::weak_ptr<job_set> set_;
+};
+
+job_set::~job_set() {
+    settled_.clear_and_dispose(std::default_delete<member>());
+}
+
+void job_set::add(executor_service& service, const job_ptr& j, const task_options& settings,
+                  std::shared_ptr<future_state> future) {
+    auto fresh = std::make_unique<member>(rule_ == rule::in_order ? milestone::settled : milestone::finished);
+    fresh->set = shared_from_this();
+    fresh->work = j;
+    fresh->future = std::move(future);
+    lock_type lock(mutex_);
+    if (is_cancelled_) {
+        lock.unlock();
+        j->cancel(errc::cancelled, false);
+        return;
+    }
+    member& m = *fresh.release();
+    tried_.push_back(m);
+    ++unfinished_;
+    lock.unlock();
+
+    try {
+        const job_frame offering(j.get(), false); // the rejection handler must not wait for it
+        service_access::core(service)->offer(j, settings, true);
+    } catch (...) {
+        std::exchange(m.set, nullptr)->retire(m, false);
+        throw;
+    }
+
+    lock.lock();
+    if (!m.cancelled) {
+        m.unlink();
+        untried_.push_back(m);
+    }
+    if (waiters_ > 0)
+        changed_.notify_all();
+    lock.unlock();
+    j->attach(m);
+}
+
+void job_set::retire(member& m, bool counts) noexcept {
+    std::unique_ptr<member> owner(&m);
+    job_ptr replaced; // like the member, released after the lock
+    lock_type lock(mutex_);
+    m.unlink();
+    const bool succeeded = counts && m.work->succeeded();
+    if (counts && rule_ == rule::in_order) {
+        settled_.push_back(*owner.release());
+    } else if (counts && !is_cancelled_ &&
+               (rule_ == rule::first_success || (rule_ == rule::first_failure && !succeeded))) {
+        replaced = std::exchange(decider_, m.work);
+        if (succeeded == (rule_ == rule::first_success))
+            cancel(lock);
+    }
+    if (--unfinished_ == 0)
+        release_onlookers(lock);
+    if (waiters_ > 0)
+        changed_.notify_all();
+}
+
+void job_set::cancel() noexcept {
+    lock_type lock(mutex_);
+    cancel(lock);
+}
+
+// Newest first: stopping a running job frees its worker, which must not find a queued one still there.
+void job_set::cancel(lock_type& lock) noexcept {
+    is_cancelled_ = true;
+    while (is_cancelled_ && !(untried_.empty() && tried_.empty())) {
+        member& m = untried_.empty() ? tried_.back() : untried_.back();
+        m.unlink();
+        m.cancelled = true;
+        cancelled_.push_back(m);
+        job_ptr j = m.work;
+        lock.unlock();
+        j->cancel(errc::cancelled, true);
+        j.reset();
+        lock.lock();
+    }
+}
+
+std::size_t job_set::held_here() const noexcept {
+    std::size_t n = 0;
+    for (const member_list* members : {&untried_, &tried_, &cancelled_}) {
+        if (here().frame)
+            n += static_cast<std::size_t>(std::count_if(members->begin(), members->end(),
+                                                        [](const member& m) { return job_frame::holds(*m.work); }));
+    }
+    return n;
+}
+
+template <class Predicate>
+bool job_set::help_until(lock_type& lock, time_point deadline, Predicate ready) {
+    ++waiters_;
+    const std::unique_ptr<job_set, void (*)(job_set*)> leave(this, [](job_set* s) { --s->waiters_; });
+    task_runner* const pool = deadline == never ? current_runner() : nullptr;
+    // Whoever wants only the first result must not get stuck in a slow task that another worker could have taken.
+    const bool is_reluctant = rule_ == rule::first_success || rule_ == rule::in_order;
+    while (wait_interruptibly(changed_, lock, deadline, [&] { return ready() || (pool && !untried_.empty()); })) {
+        if (ready())
+            return true;
+        member& m = untried_.front();
+        if (is_reluctant && pool->has_free_worker() && m.work->is_at(pool)) {
+            // That worker may take something else instead, and says nothing when it does.
+            wait_interruptibly(changed_, lock, deadline_after(std::chrono::milliseconds(1)), ready);
+            continue;
+        }
+        m.unlink();
+        tried_.push_back(m);
+        job_ptr j = m.work;
+        lock.unlock();
+        j->help();
+        j.reset();
+        lock.lock();
+    }
+    return false;
+}
+
+bool job_set::wait(time_point deadline) {
+    const std::stop_token stop = this_task::get_stop_token();
+    lock_type lock(mutex_);
+    if (unfinished_ == 0)
+        return true;
+    if (deadline == never && held_here() > 0)
+        throw_error(errc::would_deadlock, "a task waits for its own group");
+    lock.unlock();
+    try {
+        const std::stop_callback on_stop(stop, [this] { cancel(); }); // this thread may be inside one of the jobs
+        lock_type waiting(mutex_);
+        const bool finished = help_until(waiting, deadline, [this] { return unfinished_ == 0; });
+        if (!stop.stop_requested())
+            return finished;
+        throw_stop_requested();
+    } catch (...) {
+        finish();
+        conclude();
+        throw;
+    }
+}
+
+void job_set::finish() noexcept {
+    lock_type lock(mutex_);
+    cancel(lock);
+    ++waiters_;
+    changed_.wait(lock, [this, own = held_here()] { return unfinished_ <= own; });
+    --waiters_;
+}
+
+job_ptr job_set::conclude() noexcept {
+    const lock_type lock(mutex_);
+    is_cancelled_ = false;
+    return std::exchange(decider_, nullptr);
+}
+
+job_ptr job_set::when_finished() {
+    const boost::intrusive_ptr<onlooker> j(new onlooker(weak_from_this()));
+    lock_type lock(mutex_);
+    onlookers_.push_back(j);
+    if (unfinished_ == 0)
+        release_onlookers(lock);
+    return j;
+}
+
+void job_set::release_onlookers(lock_type& lock) noexcept {
+    if (onlookers_.empty())
+        return;
+    {
+        const auto released = std::exchange(onlookers_, {});
+        const job_ptr decider = std::exchange(decider_, nullptr);
+        is_cancelled_ = false;
+        lock.unlock();
+        std::exception_ptr error = decider ? decider->take_exception() : nullptr;
+        for (const auto& j : released) {
+            if (static_cast<onlooker&>(*j).interrupted && !decider)
+                j->cancel(errc::cancelled, false);
+            else
+                signal(*j, j == released.back() ? std::move(error) : error);
+        }
+    }
+    lock.lock();
+}
+
+std::shared_ptr<future_state> job_set::next(time_point deadline) {
+    lock_type lock(mutex_);
+    if (!help_until(lock, deadline, [this] { return !settled_.empty(); }))
+        return nullptr;
+    const std::unique_ptr<member> m(&settled_.front());
+    m->unlink();
+    lock.unlock();
+    return std::move(m->future);
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "core/recycler.hpp"
+#include "queue/task_queue.hpp"
+
+#include <span>
+
+namespace sluice::detail {
+
+// A FIFO of closures stored side by side in a list of chunks, with a lock for each end. Each end remembers how far the
+// other had got, and reads the other's cache line again only when that runs out.
+class fifo_queue final : public task_queue {
+public:
+    struct shape {
+        std::size_t chunk_slots = (chunk_bytes - sizeof(void*)) / sizeof(closure);
+        std::size_t sweep_from = sweep_floor;
+    };
+
+    // Without a `host`, jobs stay loose, like any other closure. The door starts closed.
+    fifo_queue(parking_lot& lot, job_host* host, std::size_t capacity, shape s);
+    explicit fifo_queue(parking_lot& lot, job_host* host = nullptr, std::size_t capacity = SIZE_MAX)
+        : fifo_queue(lot, host, capacity, shape()) {}
+    ~fifo_queue() override;
+
+    result push(task& t, entrance by) override;
+    bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
+    // Takes the older half of what there is, as far as it fits. For a queue with no host.
+    std::size_t pop_batch(std::span<closure> out, bool linger) noexcept;
+    void withdraw(job& j) noexcept override;
+    void set_door(bool open) noexcept override;
+    bool empty() noexcept override;
+    std::size_t size() const noexcept override;
+    std::uint64_t accepted() const noexcept override { return accepted_.get(); }
+    std::optional<time_point> oldest() noexcept override;
+
+private:
+    struct chunk {
+        chunk* next;
+        closure slots[(chunk_bytes - sizeof(void*)) / sizeof(closure)];
+    };
+
+    // A position. It moves into the next chunk only when there is something to read or write there.
+    struct cursor {
+        chunk* at;
+        std::size_t index;
+    };
+
+    static chunk* new_chunk();
+    static void free_chunks(chunk* first) noexcept;
+    closure& step(cursor& c) const noexcept;
+
+    bool may_have_more(bool linger) noexcept { return read_.get() != known_.get() || peek(linger); }
+    bool peek(bool linger) noexcept;
+    bool pop_one(closure& out) noexcept;
+    // These need `head_lock_`.
+    std::size_t readable() noexcept;
+    const closure& read_next() noexcept;
+    job* sweep() noexcept;
+
+    parking_lot& lot_;
+    job_host* const host_;
+    const std::size_t capacity_;
+    const shape shape_;
+
+    alignas(2 * cache_line) spin_lock tail_lock_; // two lines, as CPUs fetch them in pairs
+    bool open_ = false;
+    cursor tail_{};
+    counter accepted_;
+    std::uint64_t released_seen_ = 0;
+
+    alignas(2 * cache_line) spin_lock head_lock_; // taken before `tail_lock_`
+    atomic<bool> streaming_{false};               // the last look found a few entries: a producer is just ahead
+    cursor head_{};
+    counter read_;     // entries gone from the storage, live or dead
+    counter known_;    // `accepted_` when last seen
+    counter released_; // entries that have given back their capacity
+};
+
+} // namespace sluice::detail

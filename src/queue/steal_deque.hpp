@@ -1,0 +1,77 @@
+#pragma once
+
+#include "queue/task_queue.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+namespace sluice::detail {
+
+// What one worker of a thread_pool has posted or fetched, within reach of the others in case it blocks.
+//
+// The owner takes the oldest, as Asio would, until the deque is half full. From there it takes the newest, so that a
+// recursive computation goes depth first and stays in the cache.
+template <std::size_t Capacity>
+class steal_deque {
+public:
+    explicit steal_deque(parking_lot& lot) noexcept : lot_(lot) {}
+
+    // For the owner. No one else adds, so the room can only grow meanwhile.
+    std::size_t room() const noexcept { return Capacity - size(); }
+
+    void push(std::span<const closure> batch) noexcept {
+        std::unique_lock lock(lock_);
+        std::uint64_t back = back_.get();
+        for (const closure& c : batch)
+            slots_[back++ % Capacity] = c;
+        back_.set(back);
+        lot_.unlock_and_notify(lock);
+    }
+
+    bool pop(closure& out, bool oldest) noexcept {
+        if (size() == 0)
+            return false;
+        const std::lock_guard lock(lock_);
+        const std::uint64_t front = front_.get();
+        const std::uint64_t back = back_.get();
+        if (front == back) // stolen since the look above
+            return false;
+        if (oldest || back - front < Capacity / 2) {
+            out = slots_[front % Capacity];
+            front_.set(front + 1);
+        } else {
+            out = slots_[(back - 1) % Capacity];
+            back_.set(back - 1);
+        }
+        return true;
+    }
+
+    // Takes the older half, as far as it fits.
+    std::size_t steal(std::span<closure> out) noexcept {
+        const std::lock_guard lock(lock_);
+        const std::size_t n = std::min(out.size(), (size() + 1) / 2);
+        std::uint64_t front = front_.get();
+        for (closure& c : out.first(n))
+            c = slots_[front++ % Capacity];
+        front_.set(front);
+        return n;
+    }
+
+    // Exact: it synchronises with the owner.
+    bool empty() noexcept {
+        const std::lock_guard lock(lock_);
+        return size() == 0;
+    }
+
+    std::size_t size() const noexcept { return excess(back_.get(), front_.get()); }
+
+private:
+    alignas(2 * cache_line) spin_lock lock_; // guards the rest
+    counter front_;
+    counter back_;
+    parking_lot& lot_;
+    alignas(cache_line) std::array<closure, Capacity> slots_;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,124 @@
+#include <sluice/scheduled_executor_service.hpp>
+
+#include "schedule/executor_schedule.hpp"
+#include "service/service_core.hpp"
+
+namespace sluice {
+namespace detail {
+namespace {
+
+// A schedule whose pumps are continuations of a service, and whose runs are its tasks. The pending timer is outstanding
+// work, which keeps a worker and holds off termination. The service outlives every use of `service_`: jobs run on its
+// workers, and the rest comes through its members.
+class service_schedule final : public executor_schedule, public task_annex {
+public:
+    service_schedule(executor_service& service, shutdown_policy policy)
+        : executor_schedule(service.io_executor(), service.name(), {}), service_(*service_access::core(service)),
+          policy_(policy) {}
+
+    void add(scheduled_job& j, start_time first, rhythm beat) override {
+        if (service_.state() != run_state::running)
+            refuse();
+        // Without this, a shutdown between the insertion and the posting of a pump could terminate the service.
+        const tracked_ref guard{engine_ref(service_)};
+        if (service_.threads() == 0 && !service_.staff())
+            refuse(service_.state() == run_state::running ? errc::thread_start_failed : errc::shut_down);
+        executor_schedule::add(j, first, beat);
+    }
+
+    shutdown_policy policy() const noexcept { return policy_.load(); }
+
+    void set_policy(shutdown_policy policy) noexcept {
+        policy_.store(policy);
+        if (shut_down_.load())
+            on_shutdown();
+    }
+
+    // Returns when the one-shots that are due have run.
+    void finish() noexcept {
+        set_policy({.run_delayed = false, .run_periodic = false});
+        service_.shutdown();
+        // On a worker, perhaps the only one, they are run here. The service's own teardown sees to the rest.
+        for (due_run r; service_.is_worker() && (r = take_due(now())).job;)
+            run(r);
+        if (!service_.is_worker())
+            await_jobs();
+        end();
+    }
+
+private:
+    void on_shutdown() noexcept override {
+        shut_down_.store(true);
+        const shutdown_policy p = policy();
+        close({.due = true, .delayed = p.run_delayed, .periodic = p.run_periodic});
+    }
+
+    std::vector<task> hand_back() override { return take_all(); }
+    void add_to(statistics& s) const noexcept override { add_counters(s); }
+
+    void execute(scheduled_job& j, time_point due) noexcept override { service_.run_job(j, due); }
+    bool may_help() const noexcept override { return current_runner() == &service_; }
+    void refuse() override { refuse(errc::shut_down); }
+
+    [[noreturn]] void refuse(errc why) {
+        service_.count_refusal();
+        std::rethrow_exception(service_.refusal(why));
+    }
+
+    // A job that was handed back may run, and throw, after the service has gone.
+    void report(std::exception_ptr error) const noexcept override {
+        if (const auto service = weak_service_.lock())
+            service->report(std::move(error));
+    }
+
+    service_core& service_;
+    const std::weak_ptr<engine> weak_service_ = service_.weak_from_this();
+    alignas(2) std::atomic<shutdown_policy> policy_;
+    std::atomic<bool> shut_down_{false};
+};
+
+service_schedule& of(const std::shared_ptr<schedule_core>& core) noexcept {
+    return static_cast<service_schedule&>(*core);
+}
+
+scheduled_executor_service make(count threads, thread_factory factory, bool resizable) {
+    // Java's settings: with no core thread, the one worker leaves soon after the last task.
+    options settings{.core_threads = threads,
+                     .max_threads = INT32_MAX,
+                     .keep_alive = std::chrono::milliseconds(10),
+                     .thread_factory = std::move(factory)};
+    if (!resizable)
+        settings.max_threads = threads;
+    return service_access::make<scheduled_executor_service>(std::move(settings), shutdown_policy(), resizable);
+}
+
+} // namespace
+} // namespace detail
+
+scheduled_executor_service::scheduled_executor_service(options settings, shutdown_policy policy, bool resizable)
+    : executor_service(std::move(settings), resizable),
+      schedule_calls(std::make_shared<detail::service_schedule>(*this, policy)) {
+    core_->set_annex({schedule_, &detail::of(schedule_)});
+}
+
+scheduled_executor_service::~scheduled_executor_service() {
+    detail::of(schedule_).finish();
+}
+
+shutdown_policy scheduled_executor_service::get_shutdown_policy() const {
+    return detail::of(schedule_).policy();
+}
+
+void scheduled_executor_service::set_shutdown_policy(shutdown_policy policy) {
+    detail::of(schedule_).set_policy(policy);
+}
+
+scheduled_executor_service make_scheduled_thread_pool(count threads, thread_factory factory) {
+    return detail::make(threads, std::move(factory), true);
+}
+
+scheduled_executor_service make_single_thread_scheduled_executor(thread_factory factory) {
+    return detail::make(1, std::move(factory), false);
+}
+
+} // namespace sluice

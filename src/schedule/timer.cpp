@@ -1,0 +1,62 @@
+#include <sluice/timer.hpp>
+
+#include "core/thread_name.hpp"
+#include "schedule/executor_schedule.hpp"
+
+#include <boost/asio/io_context.hpp>
+
+namespace sluice {
+namespace {
+
+using boost::asio::io_context;
+
+// Keeps its io_context running until end().
+class timer_schedule final : public detail::executor_schedule {
+public:
+    timer_schedule(const std::shared_ptr<io_context>& io, std::string name, error_handler on_error)
+        : executor_schedule(io->get_executor(), std::move(name), std::move(on_error), true), io_(io) {
+        io->get_executor().on_work_started();
+    }
+
+    void end() noexcept override {
+        if (ended_.exchange(true))
+            return close({});
+        executor_schedule::end();
+        std::exchange(io_, nullptr)->get_executor().on_work_finished();
+    }
+
+private:
+    std::shared_ptr<io_context> io_;
+    std::atomic<bool> ended_{false};
+};
+
+} // namespace
+
+timer::timer(std::string name, error_handler on_error) {
+    if (name.empty())
+        name = "timer";
+    const auto io = std::make_shared<io_context>(1);
+    schedule_ = std::make_shared<timer_schedule>(io, name, std::move(on_error));
+    try {
+        thread_ = std::thread([io] { io->run(); });
+    } catch (...) {
+        cancel();
+        throw;
+    }
+    detail::name_thread(thread_, name);
+}
+
+timer::~timer() {
+    cancel();
+    schedule_->request_stop();
+    if (thread_.get_id() == std::this_thread::get_id())
+        thread_.detach();
+    else
+        thread_.join();
+}
+
+void timer::cancel() noexcept {
+    std::shared_ptr(schedule_)->end();
+}
+
+} // namespace sluice
