@@ -1,0 +1,29 @@
+#include "harness.hpp"
+
+#include <cstdlib>
+#include <map>
+
+int main(int argc, char** argv) {
+    const std::map<std::string, void (*)()> suites = {{"pools", bench::compare_pools},
+                                                      {"features", bench::compare_features},
+                                                      {"scheduling", bench::compare_scheduling},
+                                                      {"resources", bench::report_resources},
+                                                      {"overload", bench::report_overload}};
+    bool understood = argc % 2 == 0 && suites.contains(argv[1]);
+    for (int i = 2; understood && i < argc; i += 2) {
+        const std::string option = argv[i];
+        if (option == "--workload")
+            bench::only_rows.emplace_back(argv[i + 1]);
+        else if (option == "--contender")
+            bench::only_columns.emplace_back(argv[i + 1]);
+        else
+            understood = option == "--pairs" && (bench::pairs = std::atoi(argv[i + 1])) > 0;
+    }
+    if (!understood) {
+        std::fputs("usage: benchmark pools|features|scheduling|resources|overload\n"
+                   "                 [--workload TEXT]... [--contender TEXT]... [--pairs N]\n",
+                   stderr);
+        return 2;
+    }
+    suites.at(argv[1])();
+}

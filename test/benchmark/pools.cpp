@@ -1,0 +1,49 @@
+#include "pools.hpp"
+
+#include "io_workloads.hpp"
+
+#include <sluice/thread_pool.hpp>
+
+#include <boost/asio/thread_pool.hpp>
+
+namespace bench {
+namespace {
+
+// The bounds are never reached, and the hand-off's producer waits for a worker, so every task runs on the pool.
+void bounded(sluice::options& o) {
+    o.queue = sluice::queue::bounded(2'000'000);
+}
+void lockfree(sluice::options& o) {
+    o.queue = sluice::queue::lockfree(2'000'000);
+}
+void priority(sluice::options& o) {
+    o.queue = sluice::queue::priority(2'000'000);
+}
+void handoff(sluice::options& o) {
+    o.queue = sluice::queue::handoff();
+    o.on_reject = sluice::reject::block_for(std::chrono::hours(1));
+}
+
+} // namespace
+
+void compare_pools() {
+    const contender baseline = with_all_workloads<asio_style<asio::thread_pool>>("asio::thread_pool");
+    std::vector<contender> all = {baseline,
+                                  with_all_workloads<asio_style<sluice::thread_pool>>("sluice::thread_pool"),
+                                  with_all_workloads<asio_style<fixed_service<>>>("executor_service"),
+                                  with_floods<asio_style<fixed_service<bounded>>>("bounded"),
+                                  with_floods<asio_style<fixed_service<lockfree>>>("lockfree"),
+                                  with_floods<asio_style<fixed_service<priority>>>("priority"),
+                                  with_floods<asio_style<fixed_service<handoff>>>("handoff", 20'000)};
+    all.insert(all.end(), contenders().begin(), contenders().end());
+    for (const auto& [workload, on_asio] : baseline.workloads) {
+        for (const contender& c : all) {
+            for (const auto& [name, on_contender] : c.workloads) {
+                if (name == workload)
+                    compare(workload, c.name, on_asio, on_contender);
+            }
+        }
+    }
+}
+
+} // namespace bench
