@@ -3,6 +3,8 @@
 
 #include "core/recycler.hpp"
 
+#include "core/prefetch.hpp"
+
 #include <sluice/detail/spin_lock.hpp>
 
 #include <array>
@@ -132,7 +134,7 @@ void* allocate_block(std::size_t size) {
     }
     --s.count;
     block* taken = std::exchange(s.partial, s.partial->next);
-    __builtin_prefetch(s.partial, 1); // another core wrote it last
+    prefetch_for_write(s.partial);
     return taken;
 }
 

@@ -19,7 +19,14 @@ engine::engine(boost::asio::execution_context& context, std::string name, error_
     : context_(context), name_(name_or_default(std::move(name))), on_error_(std::move(on_error)),
       cpus_(available_cpus()), reactor_(context) {}
 
+// Every I/O operation ends one unit of work and most begin another, which would bounce the count from core to core. So
+// a worker keeps the units that it ends, spends them first, and settles up before it sleeps. Until then the count is
+// too high, which delays nothing that does not wait for this worker anyway.
 void engine::work_started() noexcept {
+    if (is_worker() && here().self->spare_work > 0) {
+        --here().self->spare_work;
+        return;
+    }
     const work_count::added was = work_.add();
     if (was == work_count::added::first_watched)
         on_work_changed();
@@ -28,6 +35,18 @@ void engine::work_started() noexcept {
 }
 
 void engine::work_finished() noexcept {
+    if (is_worker() && here().self->keeps_work)
+        ++here().self->spare_work;
+    else
+        remove_work();
+}
+
+void engine::settle_work(worker& w) noexcept {
+    for (std::size_t units = std::exchange(w.spare_work, 0); units > 0; --units)
+        remove_work();
+}
+
+void engine::remove_work() noexcept {
     if (work_.try_remove())
         return;
     const std::shared_ptr<engine> pin = shared_from_this();
@@ -38,25 +57,29 @@ void engine::work_finished() noexcept {
         kept_for_work_.reset();
 }
 
-// Completions are queued, not run, while a thread is in the reactor: a handler that blocks must not hold up I/O.
-bool engine::try_poll(worker& w) noexcept {
-    if (!work_.any() || !lot_.enter_reactor())
-        return false;
-    w.in_reactor = true;
+// Completions are handed out of the reactor, never run inside it, so a handler may block, or destroy the pool.
+bool engine::poll_one(worker& w) noexcept {
+    const scoped_value inside(w.in_reactor, true);
     try {
-        for (int events = 0; events < 64 && reactor_.poll(); ++events) {
-        }
+        return reactor_.poll();
     } catch (...) {
         report(std::current_exception());
+        return true;
     }
-    w.in_reactor = false;
-    lot_.leave_reactor();
-    return true;
 }
 
 void engine::poll(worker& w) noexcept {
-    if (try_poll(w))
-        lot_.attend_reactor();
+    for (int events = 0; events < 64 && work_.any() && poll_one(w); ++events) {
+    }
+}
+
+// The handler then runs on the core that has just read its socket, and goes through no queue.
+bool engine::catch_completion(worker& w, closure& out) noexcept {
+    out.ops = nullptr;
+    const scoped_value catching(w.catcher, &out);
+    for (int events = 0; events < 4 && !out.ops && work_.any() && poll_one(w); ++events) {
+    }
+    return out.ops != nullptr;
 }
 
 void engine::wait_in_reactor() noexcept {
@@ -79,7 +102,7 @@ bool engine::on_quiet() noexcept {
 void engine::wait_idle() {
     refuse_worker("wait_idle()");
     ++idle_waiters_;
-    const std::unique_ptr<engine, void (*)(engine*)> leave(this, [](engine* e) { --e->idle_waiters_; });
+    const on_exit leave([this] { --idle_waiters_; });
     const std::uint64_t before = lot_.check_quiet();
     std::unique_lock lock(idle_mutex_);
     wait_interruptibly(quiet_, lock, never, [&] { return stopped_ || lot_.quiet_count() != before; });

@@ -41,11 +41,12 @@ protected:
     // The worker's loop, until the pool tells it to leave. `Pool` provides:
     //   bool keeps(w)                              between tasks: whether to go on
     //   bool take(w, closure&), void run(w, closure&)
+    //   void caught(w)                             the next closure to run is a completion, which was never queued
     //   optional<time_point> plan_sleep(w, since)  for an idle worker: until when to sleep, or none to leave
     template <class Pool, class Worker>
     void work(Pool& pool, Worker& w) noexcept;
 
-    // Queues the completions that are ready, unless another thread is seeing to them. For a busy worker.
+    // Queues the completions that are ready. For a busy worker.
     void poll(worker& w) noexcept;
     // Prepares for the pool's destruction on one of its workers, which this returns; else null.
     worker* orphan_this_worker() noexcept;
@@ -68,7 +69,21 @@ protected:
 private:
     template <class Pool, class Worker>
     bool search(Pool& pool, Worker& w, closure& out) noexcept;
-    bool try_poll(worker& w) noexcept;
+    template <class Pool, class Worker>
+    bool find(Pool& pool, Worker& w, closure& out) noexcept {
+        w.has_just_polled = false;
+        if (pool.take(w, out))
+            return true;
+        if (!catch_completion(w, out))
+            return false;
+        w.has_just_polled = true;
+        pool.caught(w);
+        return true;
+    }
+    bool catch_completion(worker& w, closure& out) noexcept;
+    bool poll_one(worker& w) noexcept;
+    void settle_work(worker& w) noexcept;
+    void remove_work() noexcept;
 
     bool on_quiet() noexcept final;
     void wait_in_reactor() noexcept final;
@@ -97,15 +112,20 @@ void engine::work(Pool& pool, Worker& w) noexcept {
             const bool io_pending = work_.any();
             if (w.beat.due(io_pending)) {
                 w.owes_a_turn = true;
-                poll(w);
+                settle_work(w);
+                if (!w.has_just_polled)
+                    poll(w);
             }
-            if (!pool.take(w, next) && !search(pool, w, next))
+            if (!find(pool, w, next) && !search(pool, w, next))
                 return;
             w.posted = false;
             pool.run(w, next);
         }
     };
+    w.keeps_work = true;
     with_asio_thread_cache([](void* f) { (*static_cast<decltype(loop)*>(f))(); }, &loop);
+    w.keeps_work = false;
+    settle_work(w);
 }
 
 template <class Pool, class Worker>
@@ -119,12 +139,12 @@ bool engine::search(Pool& pool, Worker& w, closure& out) noexcept {
         const std::uint64_t ticket = lot_.ticket();
         if (!pool.keeps(w))
             break;
-        // After a sleep there is usually work queued; before one, the queues have just been found empty.
-        found = idle_since ? pool.take(w, out) || (try_poll(w) && pool.take(w, out)) : (try_poll(w), pool.take(w, out));
+        found = find(pool, w, out);
         if (found)
             break;
         if (idle_waiters_.load(std::memory_order_relaxed) == 0 && w.spin.pause(cpus_ > 1))
             continue;
+        settle_work(w);
         if (!idle_since)
             idle_since = clock::now();
         const std::optional<time_point> until = pool.plan_sleep(w, *idle_since);

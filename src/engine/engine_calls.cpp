@@ -25,8 +25,11 @@ void post(engine& e, task&& t) {
 }
 
 void dispatch(engine& e, task&& t) {
-    if (e.is_worker() && !here().self->in_reactor)
+    worker* const self = e.is_worker() ? here().self : nullptr;
+    if (self && !self->in_reactor)
         run_inline(e, t);
+    else if (self && self->catcher && !self->catcher->ops)
+        *self->catcher = release(t);
     else
         e.post(std::move(t));
 }

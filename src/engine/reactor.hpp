@@ -12,7 +12,7 @@ namespace sluice::detail {
 // one with a hidden thread, and every completion would take a hop. Deriving the pools from io_context would work too,
 // but then a pool could be passed as an io_context&, whose executor bypasses it.
 //
-// One thread at a time may call wait(), poll() or reset().
+// One thread at a time may call wait() or reset(). While it is interrupted, poll() finds nothing.
 class reactor {
 public:
     explicit reactor(boost::asio::execution_context& context);

@@ -3,6 +3,7 @@
 #include "engine/pacing.hpp"
 #include "wake/parking_lot.hpp"
 
+#include <sluice/detail/closure.hpp>
 #include <sluice/statistics.hpp>
 
 namespace sluice::detail {
@@ -24,11 +25,15 @@ struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
     counter continuations;
 
     parking_lot::seat* seat = nullptr;
+    closure* catcher = nullptr; // where the reactor may leave one completion for it to run at once
     heartbeat beat;
     spin_policy spin;
-    bool posted = false;      // it has queued work itself since it last took some
-    bool owes_a_turn = false; // the heartbeat has come
-    bool insists = false;     // it was refused sleep, so there is work somewhere
+    bool posted = false;        // it has queued work itself since it last took some
+    bool owes_a_turn = false;   // the heartbeat has come
+    bool insists = false;       // it was refused sleep, so there is work somewhere
+    std::size_t spare_work = 0; // see engine::work_started
+    bool keeps_work = false;
+    bool has_just_polled = false; // what it ran last came straight from the reactor
     bool in_reactor = false;
     bool orphaned = false; // the task it is running has destroyed the pool
 };

@@ -123,7 +123,7 @@ std::size_t job_set::held_here() const noexcept {
 template <class Predicate>
 bool job_set::help_until(lock_type& lock, time_point deadline, Predicate ready) {
     ++waiters_;
-    const std::unique_ptr<job_set, void (*)(job_set*)> leave(this, [](job_set* s) { --s->waiters_; });
+    const on_exit leave([this] { --waiters_; });
     task_runner* const pool = deadline == never ? current_runner() : nullptr;
     // Whoever wants only the first result must not get stuck in a slow task that another worker could have taken.
     const bool is_reluctant = rule_ == rule::first_success || rule_ == rule::in_order;

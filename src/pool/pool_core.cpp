@@ -47,6 +47,7 @@ void pool_core::attach() {
 
     lock.lock();
     w.add_to(departed_);
+    departed_.submitted += w.local_posts.get();
     attached_.erase(attached_.iterator_to(w));
     detached_.notify_all();
 }
@@ -107,8 +108,10 @@ bool pool_core::discard_one() noexcept {
 statistics pool_core::stats() const {
     std::unique_lock lock(roster_mutex_);
     statistics s = departed_;
-    for (const worker& w : attached_)
+    for (const worker& w : attached_) {
         w.add_to(s);
+        s.submitted += static_cast<const pool_worker&>(w).local_posts.get();
+    }
     lock.unlock();
     s.threads = threads();
     for (const auto& l : lanes_)

@@ -32,7 +32,7 @@ private:
     struct lane;
 
     struct pool_worker : worker {
-        lane* own = nullptr; // an attached thread has none
+        lane* own = nullptr; // an attached thread has none, nor has the only one
         counter local_posts;
         std::size_t next_inbox = 0;
         std::size_t suspect = 0; // the lane that it is watching for a stuck owner, and that owner's count then
@@ -53,6 +53,7 @@ private:
     void serve(pool_worker& w) noexcept;
     bool keeps(pool_worker&) const noexcept { return !stopped_.load(std::memory_order_acquire); }
     bool take(pool_worker& w, closure& out) noexcept;
+    static void caught(pool_worker& w) noexcept { w.local_posts.add(); }
     void run(pool_worker& w, closure& c) noexcept;
     static std::optional<time_point> plan_sleep(pool_worker&, time_point) noexcept { return never; }
     bool invoke(closure& c) noexcept;

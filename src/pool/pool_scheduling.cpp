@@ -24,9 +24,7 @@ void pool_core::post(task&& t) {
         target = w.own;
         if (target && target->deque.room() > 0 && !w.orphaned) {
             w.local_posts.add();
-            target->deque.push({&task_access::get(t), 1});
-            task_access::get(t).ops = nullptr;
-            return;
+            return target->deque.push(t);
         }
     }
     if (!target)

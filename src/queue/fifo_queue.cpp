@@ -1,8 +1,16 @@
 #include "queue/fifo_queue.hpp"
 
+#include "core/prefetch.hpp"
+
 #include <algorithm>
 
 namespace sluice::detail {
+namespace {
+
+// Slots that the other end has touched are asked for this far ahead.
+constexpr std::size_t lookahead = 48;
+
+} // namespace
 
 fifo_queue::fifo_queue(parking_lot& lot, job_host* host, std::size_t capacity, shape s)
     : lot_(lot), host_(host), capacity_(capacity), shape_(s), tail_{new_chunk(), 0}, head_(tail_) {}
@@ -25,6 +33,11 @@ void fifo_queue::free_chunks(chunk* first) noexcept {
         free_block(std::exchange(first, first->next), chunk_bytes);
 }
 
+const closure* fifo_queue::slot_at(const chunk* c, std::size_t index) const noexcept {
+    const std::size_t n = shape_.chunk_slots;
+    return index < n ? &c->slots[index] : &c->next->slots[index - n];
+}
+
 closure& fifo_queue::step(cursor& c) const noexcept {
     if (c.index == shape_.chunk_slots)
         c = {c.at->next, 0};
@@ -45,13 +58,13 @@ task_queue::result fifo_queue::push(task& t, entrance by) {
         if (accepted_.get() - released_seen_ >= capacity_)
             return result::full;
     }
-    if (tail_.index == shape_.chunk_slots && !tail_.at->next)
+    const std::size_t ahead = tail_.index + std::min(lookahead, shape_.chunk_slots);
+    if (ahead >= shape_.chunk_slots && !tail_.at->next)
         tail_.at->next = new_chunk();
+    prefetch_for_write(slot_at(tail_.at, ahead));
     if (job* j = host_ ? job_in(t) : nullptr; j && !j->enter(*host_))
         return result::dead;
-    closure& slot = step(tail_);
-    slot = release(t);
-    __builtin_prefetch(reinterpret_cast<char*>(&slot) + 8 * cache_line, 1);
+    release_into(step(tail_), t);
     accepted_.add();
     lot_.unlock_and_notify(lock);
     return result::queued;
@@ -62,7 +75,7 @@ bool fifo_queue::peek(bool linger) noexcept {
     // Standing back for a microsecond lets the producer write some hundred entries undisturbed.
     if (streaming_.load(std::memory_order_relaxed)) {
         if (linger)
-            relax(64);
+            relax(128);
         streaming_.store(false, std::memory_order_relaxed);
     }
     return accepted_.get() != read_.get();
@@ -83,6 +96,8 @@ const closure& fifo_queue::read_next() noexcept {
     if (head_.at != before)
         free_block(before, chunk_bytes);
     read_.add();
+    if (const std::size_t gap = std::min(lookahead, shape_.chunk_slots); known_.get() - read_.get() > gap)
+        __builtin_prefetch(slot_at(head_.at, head_.index + gap)); // but never a line that the producer is writing
     return c;
 }
 

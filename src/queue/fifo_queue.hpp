@@ -47,6 +47,7 @@ private:
 
     static chunk* new_chunk();
     static void free_chunks(chunk* first) noexcept;
+    const closure* slot_at(const chunk* c, std::size_t index) const noexcept; // it may lie in the next chunk
     closure& step(cursor& c) const noexcept;
 
     bool may_have_more(bool linger) noexcept { return read_.get() != known_.get() || peek(linger); }

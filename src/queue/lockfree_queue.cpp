@@ -196,7 +196,7 @@ private:
             dead_.fetch_sub(static_cast<std::int64_t>(dead.size()), std::memory_order_relaxed);
         }
         dead.clear_and_dispose([](node* n) {
-            discard_dead(job_in(n->work));
+            discard_dead(n->work.as<job*>());
             delete n;
         });
     }

@@ -20,6 +20,13 @@ public:
     // For the owner. No one else adds, so the room can only grow meanwhile.
     std::size_t room() const noexcept { return Capacity - size(); }
 
+    void push(task& t) noexcept {
+        std::unique_lock lock(lock_);
+        release_into(slots_[back_.get() % Capacity], t);
+        back_.add();
+        lot_.unlock_and_notify(lock);
+    }
+
     void push(std::span<const closure> batch) noexcept {
         std::unique_lock lock(lock_);
         std::uint64_t back = back_.get();

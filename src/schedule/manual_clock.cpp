@@ -68,10 +68,10 @@ void virtual_time::move(duration d, bool jump) {
     mover_ = std::this_thread::get_id();
     lock.unlock();
 
-    const std::unique_ptr<virtual_time, void (*)(virtual_time*)> leave(this, [](virtual_time* self) {
-        const std::lock_guard again(self->mutex_);
-        self->mover_ = {};
-        self->mover_left_.notify_all();
+    const on_exit leave([this] {
+        const std::lock_guard again(mutex_);
+        mover_ = {};
+        mover_left_.notify_all();
     });
     while (const auto s = first_due_by(target))
         s->run_first(target);

@@ -39,12 +39,12 @@ void schedule_core::add(scheduled_job& j, start_time first, rhythm beat) {
     j.beat = beat;
     j.owner = shared_from_this();
 
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     if (closed_) {
         lock.unlock();
         refuse();
     }
-    jobs_.fit(jobs_.size() + running_.load(std::memory_order_relaxed) + 1); // the running ones may come back
+    jobs_.fit(running_.load(std::memory_order_relaxed) + 1); // the running ones may come back
     j.rank = next_rank();
     enqueue(j);
     const bool is_first = j.position == 0;
@@ -64,9 +64,10 @@ bool schedule_core::enqueue(scheduled_job& j) noexcept {
 
 void schedule_core::withdraw(job& cancelled, errc) noexcept {
     auto& j = static_cast<scheduled_job&>(cancelled);
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     cancelled_.add();
-    fewer_jobs_.notify_all();
+    if (is_awaited_.load())
+        fewer_jobs_.notify_all();
     const std::uint32_t position = j.position;
     if (position == timetable::nowhere) // it was swept, or a thread met it after the cancel
         return;
@@ -93,7 +94,7 @@ schedule_core::due_run schedule_core::take(scheduled_job& j, time_point now) noe
 }
 
 schedule_core::due_run schedule_core::take_due(time_point now) noexcept {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(lock_);
     while (!jobs_.empty()) {
         if (jobs_.first_due() > now || jobs_.first_due() == never)
             return {nullptr, {}, jobs_.first_due()};
@@ -108,7 +109,7 @@ schedule_core::due_run schedule_core::take_due(time_point now) noexcept {
 }
 
 std::optional<std::pair<time_point, std::uint64_t>> schedule_core::peek() const noexcept {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(lock_);
     if (jobs_.empty())
         return std::nullopt;
     return std::pair(jobs_.first_due(), jobs_.first().rank);
@@ -119,7 +120,7 @@ void schedule_core::run(due_run& r) noexcept {
     r.job.reset();
     running_.fetch_sub(1);
     if (is_awaited_.load()) {
-        const std::lock_guard lock(mutex_);
+        const std::lock_guard lock(lock_);
         fewer_jobs_.notify_all();
     }
 }
@@ -140,7 +141,7 @@ bool schedule_core::repeat(scheduled_job& j, const std::exception_ptr& error) no
     const time_point next = next_due(j.beat, j.due.load(std::memory_order_relaxed), now());
     {
         // Whoever is running this job looks at the timetable again afterwards, so there is no need to replan.
-        const std::lock_guard lock(mutex_);
+        const std::lock_guard lock(lock_);
         j.due.store(next, std::memory_order_relaxed);
         if (repeats_ && enqueue(j))
             return true;
@@ -160,7 +161,7 @@ time_point schedule_core::help(scheduled_job& j) {
     if (in_strand() || !may_help())
         return never;
     const time_point time = now();
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     if (j.position == timetable::nowhere)
         return never;
     if (const time_point due = j.due.load(std::memory_order_relaxed); due > time)
@@ -175,7 +176,7 @@ time_point schedule_core::help(scheduled_job& j) {
 
 void schedule_core::close(survivors keep) noexcept {
     const time_point time = now();
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     closed_ = true;
     repeats_ = keep.periodic && !sealed_;
     sealed_ = sealed_ || !keep.due;
@@ -194,7 +195,7 @@ void schedule_core::close(survivors keep) noexcept {
 
 std::vector<task> schedule_core::take_all() {
     std::vector<task> all;
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(lock_);
     all.reserve(jobs_.size());
     closed_ = sealed_ = true;
     fewer_jobs_.notify_all();
@@ -222,7 +223,7 @@ void schedule_core::add_counters(statistics& s) const noexcept {
 }
 
 void schedule_core::await_jobs() noexcept {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     is_awaited_.store(true);
     fewer_jobs_.wait(lock, [this] { return jobs_.empty() && running_.load() == 0; });
 }

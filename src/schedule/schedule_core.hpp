@@ -66,7 +66,7 @@ protected:
 
 private:
     void withdraw(job& j, errc why) noexcept override;
-    // These need `mutex_`.
+    // These need `lock_`.
     bool enqueue(scheduled_job& j) noexcept;
     due_run take(scheduled_job& j, time_point now) noexcept;
 
@@ -75,8 +75,8 @@ private:
     const bool reports_one_shots_;
     std::stop_source stop_;
 
-    mutable std::mutex mutex_; // guards the rest; the counters may also be read without it
-    std::condition_variable fewer_jobs_;
+    mutable spin_lock lock_; // guards the rest; the counters may also be read without it
+    std::condition_variable_any fewer_jobs_;
     timetable jobs_; // holds a reference to each
     bool closed_ = false;
     bool repeats_ = true;

@@ -1,5 +1,7 @@
 #include "schedule/timetable.hpp"
 
+#include "core/counter.hpp"
+
 #include <algorithm>
 
 namespace sluice::detail {
@@ -7,9 +9,16 @@ namespace {
 
 constexpr std::size_t arity = 4;
 
+// By arithmetic, since a branch on this would be mispredicted half the time.
+template <class Entry>
+const Entry* earlier(const Entry* a, const Entry* b) noexcept {
+    return a + ((b - a) & -static_cast<std::ptrdiff_t>(*b < *a));
+}
+
 } // namespace
 
-void timetable::fit(std::size_t entries) {
+void timetable::fit(std::size_t more) {
+    const std::size_t entries = heap_.size() + more;
     if (entries <= heap_.capacity() && heap_.capacity() <= std::max<std::size_t>(8 * entries, 1024))
         return;
     if (entries >= nowhere)
@@ -22,24 +31,44 @@ void timetable::fit(std::size_t entries) {
 
 void timetable::insert(scheduled_job& j) noexcept {
     heap_.emplace_back();
-    sift_up(heap_.size() - 1, {j.due.load(std::memory_order_relaxed), &j});
+    sift_up(heap_.size() - 1, {j.due.load(std::memory_order_relaxed), reinterpret_cast<std::uintptr_t>(&j)});
 }
 
 void timetable::erase(scheduled_job& j) noexcept {
-    const std::size_t hole = std::exchange(j.position, nowhere);
-    const entry last = heap_.back();
-    heap_.pop_back();
-    if (hole == heap_.size())
+    const bool was_first = j.position == 0;
+    blank(j);
+    if (blanks_ > 3 * size())
+        return squeeze();
+    if (!was_first)
         return;
-    if (hole > 0 && last < heap_[(hole - 1) / arity])
-        sift_up(hole, last);
-    else
-        sift_down(hole, last);
+    for (; !heap_.front().job(); --blanks_) {
+        const entry last = heap_.back();
+        heap_.pop_back();
+        sift_down(0, last);
+    }
+    for (std::size_t offset = 0; offset < sizeof(scheduled_job) + cache_line; offset += cache_line)
+        __builtin_prefetch(reinterpret_cast<const char*>(&first()) + offset); // it is likely to be run next
+}
+
+void timetable::blank(scheduled_job& j) noexcept {
+    heap_[std::exchange(j.position, nowhere)].word = 2 * j.rank + 1;
+    ++blanks_;
+}
+
+void timetable::squeeze() noexcept {
+    std::size_t kept = 0;
+    for (const entry e : heap_) { // it writes only to places that it has passed
+        if (e.job())
+            sift_up(kept++, e);
+    }
+    heap_.resize(kept);
+    blanks_ = 0;
 }
 
 void timetable::put(std::size_t at, const entry& e) noexcept {
     heap_[at] = e;
-    e.job->position = static_cast<std::uint32_t>(at);
+    if (scheduled_job* j = e.job())
+        j->position = static_cast<std::uint32_t>(at);
 }
 
 void timetable::sift_up(std::size_t hole, entry e) noexcept {
@@ -50,7 +79,14 @@ void timetable::sift_up(std::size_t hole, entry e) noexcept {
 
 void timetable::sift_down(std::size_t hole, entry e) noexcept {
     for (std::size_t child = arity * hole + 1; child < heap_.size(); child = arity * hole + 1) {
-        const entry* least = std::min_element(&heap_[child], heap_.data() + std::min(child + arity, heap_.size()));
+        // The next level will miss the cache, whichever child wins.
+        for (std::size_t c = 0, below = arity * child + 1; c <= arity && below + c * arity < heap_.size(); ++c)
+            __builtin_prefetch(&heap_[below + c * arity]);
+        const entry* least = &heap_[child];
+        if (child + arity <= heap_.size())
+            least = earlier(earlier(least, least + 1), earlier(least + 2, least + 3));
+        else
+            least = std::min_element(least, least + (heap_.size() - child));
         if (!(*least < e))
             break;
         put(hole, *least);

@@ -86,10 +86,10 @@ std::vector<task> service_core::shutdown_now(std::vector<std::string>* still_run
     ++alive_; // holds off termination, and with it the destructor
     advance(lock, run_state::shutdown);
     lock.unlock();
-    const std::unique_ptr<service_core, void (*)(service_core*)> finish(this, [](service_core* self) {
-        lock_type again(self->mutex_);
-        --self->alive_;
-        self->try_terminate(again);
+    const on_exit finish([this] {
+        lock_type again(mutex_);
+        --alive_;
+        try_terminate(again);
     });
     left.reserve(tasks_->size() + scheduled.size());
     if (still_running)

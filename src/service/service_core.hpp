@@ -127,6 +127,7 @@ private:
     // Running.
     void work_until_dismissed(service_worker& w) noexcept;
     bool take(service_worker& w, closure& out) noexcept;
+    static void caught(service_worker& w) noexcept { w.took_continuation = true; }
     void run(service_worker& w, closure& c) noexcept;
     void run_task(service_worker& w, closure& c) noexcept;
     void run_observed(service_worker& w, job* j, closure* bare, time_point since) noexcept;

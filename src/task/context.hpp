@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/scope.hpp"
 #include "task/thread_state.hpp"
 
 #include <sluice/detail/job.hpp>
@@ -28,19 +29,6 @@ struct task_context {
 inline task_runner* current_runner() noexcept {
     return here().context ? here().context->runner : nullptr;
 }
-
-template <class T>
-class scoped_value {
-public:
-    scoped_value(T& variable, std::type_identity_t<T> value) noexcept
-        : variable_(variable), saved_(std::exchange(variable, value)) {}
-    scoped_value(const scoped_value&) = delete;
-    ~scoped_value() { variable_ = saved_; }
-
-private:
-    T& variable_;
-    T saved_;
-};
 
 // Marks a job as being in this thread's hands, so that nothing further down the stack waits for it.
 class job_frame {
@@ -91,6 +79,18 @@ inline closure release(task& t) noexcept {
     const closure result = held;
     held.ops = nullptr;
     return result;
+}
+
+// The caller has just written `t` a word at a time. A wider load could not be forwarded from those stores, and would
+// wait for every earlier store to reach the cache, including the last push's misses.
+inline void release_into(closure& slot, task& t) noexcept {
+    closure& held = task_access::get(t);
+    using word [[gnu::may_alias]] = std::uintptr_t;
+    const volatile word* from = reinterpret_cast<const word*>(&held);
+#pragma GCC unroll 12
+    for (std::size_t i = 0; i < sizeof(closure) / sizeof(word); ++i)
+        reinterpret_cast<word*>(&slot)[i] = from[i];
+    held.ops = nullptr;
 }
 
 inline task adopt(const closure& c) noexcept {

@@ -41,7 +41,8 @@ bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexc
         return false;
     }
 
-    if (work_.any() && enter_reactor()) {
+    if (reactor_is_unattended()) {
+        has_poller_.store(true);
         poller_asleep_ = true;
         lock.unlock();
         client_.wait_in_reactor();
@@ -50,7 +51,7 @@ bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexc
             rise();
         else
             client_.reset_reactor();
-        leave_reactor();
+        has_poller_.store(false);
         return true;
     }
 

@@ -88,9 +88,7 @@ public:
     void wake_all() noexcept;
     void wake_poller() noexcept;
 
-    // Only one thread is in the reactor at a time. A busy worker that leaves it must then call attend_reactor().
-    bool enter_reactor() noexcept { return !reactor_taken_.load() && !reactor_taken_.exchange(true); }
-    void leave_reactor() noexcept { reactor_taken_.store(false); }
+    // For whoever starts the first outstanding work.
     void attend_reactor() noexcept {
         if (reactor_is_unattended())
             notify();
@@ -109,7 +107,8 @@ private:
     static constexpr std::uint64_t sleeper = std::uint64_t{1} << 32;
 
     static bool needs_wake(std::uint64_t state) noexcept { return state != 0 && state % sleeper == 0; }
-    bool reactor_is_unattended() const noexcept { return work_.any() && !reactor_taken_.load(); }
+
+    bool reactor_is_unattended() const noexcept { return work_.any() && !has_poller_.load(); }
 
     void wake_one() noexcept;
     // These need `mutex_`.
@@ -122,8 +121,8 @@ private:
     client& client_;
     const work_count& work_;
     alignas(cache_line) atomic<std::uint64_t> state_{0}; // sleepers change only under `mutex_`
-    alignas(cache_line) atomic<bool> reactor_taken_{false};
-    alignas(cache_line) mutex mutex_; // guards the rest, but for `visitors_`
+    alignas(cache_line) atomic<bool> has_poller_{false}; // changes only under `mutex_`
+    alignas(cache_line) mutex mutex_;                    // guards the rest, but for `visitors_`
     std::list<seat> seats_;
     boost::intrusive::list<seat> bench_; // the last to sleep wakes first: it is warm, and the others can time out
     std::size_t members_ = 0;

@@ -1,0 +1,15 @@
+#pragma once
+
+namespace sluice::detail {
+
+// Asks for a cache line that another core has, in order to write it. On x86-64 the builtin would, without -march, only
+// ask to share it, and the write would still wait for that core.
+inline void prefetch_for_write(const void* address) noexcept {
+#if defined(__x86_64__)
+    asm("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+} // namespace sluice::detail
