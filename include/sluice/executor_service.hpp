@@ -200,11 +200,7 @@ public:
     /// Any type ends the wait with `asio::error::operation_aborted`.
     template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
     auto async_await_termination(Token&& token) {
-        return detail::async_job_operation<detail::settled_outcome>(std::forward<Token>(token),
-                                                                    [this](const auto& executor) {
-                                                                        refuse_own(executor);
-                                                                        return termination();
-                                                                    });
+        return await_end<detail::settled_outcome>(std::forward<Token>(token), [this] { return termination(); });
     }
 
     /// Calls shutdown(), and completes with `void(drain_report)` when the service has terminated, or when `grace` has
@@ -214,11 +210,7 @@ public:
     /// Any type ends the wait with a report that is not clean. Nothing is dropped, and the shutdown goes on.
     template <boost::asio::completion_token_for<void(drain_report)> Token>
     auto async_drain(duration grace, Token&& token) {
-        return detail::async_job_operation<detail::drain_outcome>(std::forward<Token>(token),
-                                                                  [this, grace](const auto& executor) {
-                                                                      refuse_own(executor);
-                                                                      return drain(grace);
-                                                                  });
+        return await_end<detail::drain_outcome>(std::forward<Token>(token), [this, grace] { return drain(grace); });
     }
 
     /// Waits until no task or continuation is queued or running. Pending I/O and later schedules do not count, and the
@@ -275,15 +267,39 @@ private:
         return detail::future_access::make<future<T>>(std::move(j));
     }
 
+    template <class Outcome, class Token, class Begin>
+    auto await_end(Token&& token, Begin begin) {
+        const auto start = [&] {
+            return detail::async_job_operation<Outcome>(std::forward<Token>(token),
+                                                        [this, begin](const auto& executor) {
+                                                            refuse_own(executor);
+                                                            return begin();
+                                                        });
+        };
+        // An awaitable starts only once its coroutine has suspended, too late to throw into it.
+        if constexpr (requires { start().await_ready(); })
+            refuse_own_coroutine();
+        return start();
+    }
+
     template <class Executor>
     void refuse_own(const Executor& executor) {
         if constexpr (std::is_same_v<Executor, executor_type>)
             refuse_own(io_executor_type(executor));
         else if constexpr (boost::asio::can_query_v<Executor, detail::execution::context_t>)
-            refuse_own_context(std::addressof(boost::asio::query(executor, detail::execution::context)));
+            refuse_own_context(address_if_context(boost::asio::query(executor, detail::execution::context)));
+    }
+
+    template <class Context>
+    static const execution_context* address_if_context(const Context& context) noexcept {
+        if constexpr (std::is_base_of_v<execution_context, Context>)
+            return &context;
+        else
+            return nullptr;
     }
 
     void refuse_own_context(const execution_context* context) const;
+    void refuse_own_coroutine() const;
     void check(const task_options& settings) const;
     void offer(const detail::job_ptr& j, const task_options& settings, bool use_handler);
     void run_all(const std::vector<detail::job_ptr>& jobs, duration timeout);

@@ -12,8 +12,26 @@ namespace sluice {
 
 /// \cond
 namespace detail {
-// Posts `j` to a thread_pool, whose tasks may then run it themselves rather than wait for it.
-SLUICE_DECL void submit_to_pool(engine& pool, const job_ptr& j);
+// Lets the tasks of a thread_pool run `j` themselves, rather than wait for it.
+SLUICE_DECL void make_helpable(engine& pool, job& j) noexcept;
+
+// The thread_pool that an executor posts straight to, if any: not through a strand, whose order must hold.
+inline engine* pool_behind(const auto&) noexcept {
+    return nullptr;
+}
+
+template <class Allocator, unsigned Bits>
+engine* pool_behind(const pool_executor<thread_pool, Allocator, Bits>& e) noexcept {
+    return &engine_of(e);
+}
+
+inline engine* pool_behind(const boost::asio::any_io_executor& e) noexcept {
+    using tracked = thread_pool::basic_executor_type<std::allocator<void>, tracks_work>;
+    // Boost 1.81's target<T>() does not check the type.
+    if (e.target_type() == typeid(thread_pool::executor_type))
+        return pool_behind(*e.target<thread_pool::executor_type>());
+    return e.target_type() == typeid(tracked) ? pool_behind(*e.target<tracked>()) : nullptr;
+}
 } // namespace detail
 /// \endcond
 
@@ -31,10 +49,9 @@ future<result_t<F>> submit(Target&& target, F&& f) {
         return sluice::submit(target.get_executor(), std::forward<F>(f));
     } else {
         detail::job_ptr j = detail::make_job<result_t<F>>(std::forward<F>(f));
-        if constexpr (std::is_same_v<std::remove_cvref_t<Target>, thread_pool::executor_type>)
-            detail::submit_to_pool(engine_of(target), j);
-        else
-            boost::asio::post(target, detail::to_task(j));
+        if (detail::engine* pool = detail::pool_behind(std::as_const(target)))
+            detail::make_helpable(*pool, *j);
+        boost::asio::post(target, detail::to_task(j));
         return detail::future_access::make<future<result_t<F>>>(std::move(j));
     }
 }

@@ -38,13 +38,13 @@ public:
     void close() noexcept;
 
 protected:
-    // The worker's loop, until the pool tells it to leave. `Pool` provides:
+    // The worker's loop, from `first` until the pool tells it to leave. `Pool` provides:
     //   bool keeps(w)                              between tasks: whether to go on
     //   bool take(w, closure&), void run(w, closure&)
     //   void caught(w)                             the next closure to run is a completion, which was never queued
     //   optional<time_point> plan_sleep(w, since)  for an idle worker: until when to sleep, or none to leave
     template <class Pool, class Worker>
-    void work(Pool& pool, Worker& w) noexcept;
+    void work(Pool& pool, Worker& w, closure first = {}) noexcept;
 
     // Queues the completions that are ready. For a busy worker.
     void poll(worker& w) noexcept;
@@ -106,8 +106,10 @@ private:
 };
 
 template <class Pool, class Worker>
-void engine::work(Pool& pool, Worker& w) noexcept {
+void engine::work(Pool& pool, Worker& w, closure first) noexcept {
     auto loop = [&] {
+        if (first.ops)
+            pool.run(w, first);
         for (closure next{}; pool.keeps(w);) {
             const bool io_pending = work_.any();
             if (w.beat.due(io_pending)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The compiled library's only use of names private to Asio. test/asio_internals.cpp fails if they change.
+// The compiled library's only use of names private to Asio. test/unit/asio_internals.cpp fails if they change.
 
 #include <sluice/detail/config.hpp>
 

@@ -68,20 +68,19 @@ void pool_core::run_here(job& j) noexcept {
 }
 
 bool pool_core::take(pool_worker& w, closure& out) noexcept {
+    const bool owes_a_turn = std::exchange(w.owes_a_turn, false);
     if (!w.own)
-        return take_posted(w, out, !w.posted) || steal(w, out);
-    if (std::exchange(w.owes_a_turn, false) && take_turn(w, out))
+        return (owes_a_turn && steal(w, out)) || take_posted(w, out, !w.posted) || steal(w, out);
+    if (owes_a_turn && take_turn(w, out))
         return true;
     return w.own->deque.pop(out, false) || take_posted(w, out, !w.posted) || steal(w, out);
 }
 
-// A worker that feeds itself would otherwise never look at the inboxes, at a lane whose owner is blocked, or at the
+// A worker that always has work at hand would never look at the inboxes, at a lane whose owner is blocked, or at the
 // bottom of its own deque. This serves all three.
 bool pool_core::take_turn(pool_worker& w, closure& out) noexcept {
     auto& own = w.own->deque;
     const bool has_oldest = own.pop(out, true);
-    if (!has_oldest)
-        return false;
 
     std::array<closure, batch_size> batch;
     // A long deque takes one at a time, or slow tasks would draw in the whole backlog and then run it newest first.
@@ -99,7 +98,7 @@ bool pool_core::take_turn(pool_worker& w, closure& out) noexcept {
             break;
         }
     }
-    return true;
+    return has_oldest || own.pop(out, true);
 }
 
 // Returns the first of a batch, and leaves the rest in the worker's empty deque, where others can still reach them.

@@ -66,9 +66,8 @@ const std::string& thread_pool::name() const noexcept {
     return core_->name();
 }
 
-void detail::submit_to_pool(engine& pool, const job_ptr& j) {
-    j->set_home(pool);
-    pool.post(to_task(j));
+void detail::make_helpable(engine& pool, job& j) noexcept {
+    j.set_home(pool);
 }
 
 } // namespace sluice

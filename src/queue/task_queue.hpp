@@ -37,11 +37,30 @@ public:
     // Exact: it synchronises with the producers.
     virtual bool empty() noexcept = 0;
 
+    // pop() and evict() may fail on a queue that is not empty, while a push or a cancel is half done. These wait it
+    // out.
+    bool pop_if_any(closure& out) noexcept {
+        return insist([&] { return pop(out, false); });
+    }
+    bool evict_if_any(closure& out) noexcept {
+        return insist([&] { return evict(out); });
+    }
+
     // These two take no lock.
     virtual std::size_t size() const noexcept = 0;
     virtual std::uint64_t accepted() const noexcept = 0;
     // The stamp of the oldest task, if tasks are stamped.
     virtual std::optional<time_point> oldest() noexcept = 0;
+
+private:
+    template <class Take>
+    bool insist(Take take) noexcept {
+        for (unsigned round = 0; !take(); back_off(round++)) {
+            if (empty())
+                return false;
+        }
+        return true;
+    }
 };
 
 // Dead entries are swept once there are this many, and more than live ones, so a sweep costs O(1) per cancel.

@@ -27,7 +27,7 @@ void executor_schedule::end() noexcept {
 
 void executor_schedule::replan() noexcept {
     // A pump clears the flag before it takes the schedule's lock, so one that is still posted will see this change.
-    if (pump_posted_.load() || pump_posted_.exchange(true))
+    if (pump_posted_.load())
         return;
     std::unique_lock lock(timer_mutex_);
     if (!timer_)
@@ -36,14 +36,19 @@ void executor_schedule::replan() noexcept {
     {
         const asio::any_io_executor executor = timer_->get_executor();
         lock.unlock();
+        bool is_ours = false;
         const bool posted = persist(name(), [&] {
-            asio::post(executor,
-                       [self = pin(), outstanding = asio::prefer(executor, asio::execution::outstanding_work.tracked)] {
-                           self->pump_posted_.store(false);
-                           self->pump(outstanding);
-                       });
+            // The work comes before the flag: whoever sees the flag relies on it to keep the executor running.
+            work outstanding = asio::prefer(executor, asio::execution::outstanding_work.tracked);
+            is_ours = is_ours || !pump_posted_.exchange(true);
+            if (is_ours) {
+                asio::post(executor, [self = pin(), outstanding = std::move(outstanding)] {
+                    self->pump_posted_.store(false);
+                    self->pump(outstanding);
+                });
+            }
         });
-        if (!posted)
+        if (is_ours && !posted)
             pump_posted_.store(false);
     }
     lock.lock();

@@ -193,10 +193,9 @@ void schedule_core::close(survivors keep) noexcept {
         replan();
 }
 
-std::vector<task> schedule_core::take_all() {
-    std::vector<task> all;
+void schedule_core::take_all(std::vector<task>& all) {
     const std::lock_guard lock(lock_);
-    all.reserve(jobs_.size());
+    all.reserve(all.capacity() + jobs_.size());
     closed_ = sealed_ = true;
     fewer_jobs_.notify_all();
     repeats_ = false;
@@ -208,7 +207,6 @@ std::vector<task> schedule_core::take_all() {
             all.push_back(to_task(std::move(j)));
         }
     }
-    return all;
 }
 
 void schedule_core::add_counters(statistics& s) const noexcept {

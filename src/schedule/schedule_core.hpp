@@ -48,7 +48,7 @@ protected:
     // The due time and rank of the first job.
     std::optional<std::pair<time_point, std::uint64_t>> peek() const noexcept;
     void run(due_run& r) noexcept;
-    std::vector<task> take_all();
+    void take_all(std::vector<task>& all);
     void add_counters(statistics& s) const noexcept;
     // Waits until no job is waiting or running.
     void await_jobs() noexcept;

@@ -53,7 +53,7 @@ private:
         close({.due = true, .delayed = p.run_delayed, .periodic = p.run_periodic});
     }
 
-    std::vector<task> hand_back() override { return take_all(); }
+    void hand_back(std::vector<task>& out) override { take_all(out); }
     void add_to(statistics& s) const noexcept override { add_counters(s); }
 
     void execute(scheduled_job& j, time_point due) noexcept override { service_.run_job(j, due); }

@@ -21,6 +21,11 @@ errc service_core::try_admit(task& t) {
     const result pushed = tracks_load_ ? result::closed : tasks_->push(t, entrance::door);
     if (pushed == result::queued)
         return {};
+    if (pushed == result::dead) {
+        count_unqueued(tally_of_lost(job_in(t)->error()));
+        made_room(); // a lock-free queue gave it a place for a moment
+        return {};
+    }
     if (pushed == result::full && at_max_.load())
         return errc::queue_full;
     lock_type lock(mutex_);
@@ -80,7 +85,7 @@ void service_core::reject(task& t, errc why) {
         count_refusal();
         const std::exception_ptr error = refusal(why);
         if (job* j = job_in(t))
-            j->set_reason(why, nullptr); // the caller has the text, and usually no future
+            j->set_reason(why, nullptr); // the caller gets the text, and usually no future
         std::rethrow_exception(error);
     }
     refuse(t, why);
@@ -109,7 +114,7 @@ bool service_core::displace_oldest(task& t, errc& why) {
 
 std::optional<task> service_core::evict_oldest() {
     closure c{};
-    if (rules_.handoff || !tasks_->evict(c))
+    if (rules_.handoff || !tasks_->evict_if_any(c))
         return std::nullopt;
     ++evicted_;
     explain(job_in(c), errc::evicted);

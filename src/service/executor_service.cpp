@@ -10,6 +10,10 @@ using detail::run_state;
 void detail::offer(engine& e, task&& t, bool may_run_inline) {
     auto& service = static_cast<service_core&>(e);
     if (service.is_worker()) {
+        if (may_run_inline && !here().self->in_reactor) {
+            closure c = release(t);
+            return service.run_in_caller(c);
+        }
         if (may_run_inline)
             return dispatch(service, std::move(t));
         here().self->posted = true;
@@ -63,6 +67,11 @@ detail::job_ptr executor_service::termination() const {
 void executor_service::refuse_own_context(const execution_context* context) const {
     if (context == this)
         detail::throw_error(errc::would_deadlock, "a handler on pool " + detail::quoted(name()) + " awaits its end");
+}
+
+void executor_service::refuse_own_coroutine() const {
+    if (core_->is_worker() && !detail::here().context)
+        refuse_own_context(this);
 }
 
 void executor_service::wait_idle() {

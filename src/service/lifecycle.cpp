@@ -80,7 +80,7 @@ void service_core::shutdown() noexcept {
 
 // The steps that need memory come before the stop, so a failure leaves a service that is merely shut down.
 std::vector<task> service_core::shutdown_now(std::vector<std::string>* still_running) {
-    std::vector<task> scheduled = annex_ ? annex_->hand_back() : std::vector<task>();
+
     std::vector<task> left;
     lock_type lock(mutex_);
     ++alive_; // holds off termination, and with it the destructor
@@ -91,23 +91,24 @@ std::vector<task> service_core::shutdown_now(std::vector<std::string>* still_run
         --alive_;
         try_terminate(again);
     });
-    left.reserve(tasks_->size() + scheduled.size());
-    if (still_running)
-        *still_running = roster_.running_labels();
+    try {
+        if (still_running)
+            *still_running = roster_.running_labels();
+        left.reserve(tasks_->size());
+        if (annex_)
+            annex_->hand_back(left);
+    } catch (...) {
+        shutdown();
+        throw;
+    }
+    const auto scheduled = std::ssize(left);
 
     lock.lock();
     advance(lock, run_state::stop);
     lock.unlock();
-    // A submitter that got through the door of a lock-free queue, or a canceller, may be half done.
-    for (unsigned round = 0; !tasks_->empty();) {
-        if (closure c{}; tasks_->pop(c, false)) {
-            left.push_back(adopt(c));
-            ++drained_;
-        } else {
-            back_off(round++);
-        }
-    }
-    std::move(scheduled.begin(), scheduled.end(), std::back_inserter(left));
+    for (closure c{}; tasks_->pop_if_any(c); ++drained_)
+        left.push_back(adopt(c));
+    std::rotate(left.begin(), left.begin() + scheduled, left.end());
     for (task& t : left)
         explain(job_in(t), errc::shut_down);
     stop_.request_stop();

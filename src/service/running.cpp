@@ -13,12 +13,8 @@ service_worker& this_worker() noexcept {
 } // namespace
 
 void service_core::work_until_dismissed(service_worker& w) noexcept {
-    if (w.first) {
-        w.started.set(0);
-        closure first = release(w.first);
-        run(w, first);
-    }
-    work(*this, w);
+    w.started.set(0);
+    work(*this, w, release(w.first));
 }
 
 bool service_core::take(service_worker& w, closure& out) noexcept {
@@ -60,6 +56,10 @@ void service_core::run(service_worker& w, closure& c) noexcept {
 
 void service_core::run_inline(closure& c) noexcept {
     const scoped_value as_continuation(here().context, nullptr);
+    run_in_caller(c);
+}
+
+void service_core::run_in_caller(closure& c) noexcept {
     try {
         c.ops->run(c);
     } catch (...) {

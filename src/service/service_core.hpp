@@ -14,7 +14,8 @@ namespace sluice::detail {
 class task_annex {
 public:
     virtual void on_shutdown() noexcept = 0;
-    virtual std::vector<task> hand_back() = 0;
+    // Fills `out`, which is empty, and leaves it as much spare capacity as it had.
+    virtual void hand_back(std::vector<task>& out) = 0;
     virtual void add_to(statistics& s) const noexcept = 0;
 
 protected:
@@ -57,6 +58,8 @@ public:
 
     // Running.
     void run_inline(closure& c) noexcept override;
+    // The same, but as part of the calling task, if there is one: with its stop token, and its right to help.
+    void run_in_caller(closure& c) noexcept;
     // Runs a loose job, which has waited since `since`, as a task of the calling worker.
     void run_job(job& j, time_point since) noexcept;
 
@@ -81,8 +84,10 @@ private:
     using tally = std::atomic<std::uint64_t>;
 
     // A submitter's place in the line. As a job, it ends when the task is admitted or given up.
-    struct place final : job, boost::intrusive::list_base_hook<> {
+    struct place final : job, job_waiter, boost::intrusive::list_base_hook<> {
+        place() noexcept : job_waiter(milestone::finished) {}
         void interrupt(bool) noexcept override;
+        void wake() noexcept override; // the task has ended: if it is still here, it was cancelled or has expired
 
         std::weak_ptr<service_core> service;
         task work;

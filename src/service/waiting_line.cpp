@@ -5,11 +5,13 @@
 namespace sluice::detail {
 
 job_ptr service_core::join_line(task t, bool is_async) {
+    const auto keep = pin(); // the task may run, and its waiter destroy the service, before this returns
     const boost::intrusive_ptr<place> p(new place);
     errc why = try_admit(t);
     p->work = std::move(t);
     if (why == errc::queue_full) {
-        p->service = pin();
+        const job_ptr waiting(job_in(p->work));
+        p->service = keep;
         p->is_async = is_async;
         lock_type lock(mutex_);
         if (!is_async || async_waiters_ < max_waiters_) {
@@ -18,6 +20,11 @@ job_ptr service_core::join_line(task t, bool is_async) {
             line_.push_back(*p);
             publish();
             serve_line(lock); // whoever has made room since the refusal saw no line
+            lock.unlock();
+            if (waiting) {
+                intrusive_ptr_add_ref(p.get());
+                waiting->attach(*p);
+            }
             return p;
         }
     }
@@ -26,6 +33,7 @@ job_ptr service_core::join_line(task t, bool is_async) {
 }
 
 void service_core::wait_in_line(task& t, duration patience) {
+    const auto keep = pin();
     const job_ptr j = join_line(std::move(t), false);
     auto& p = static_cast<place&>(*j);
     errc if_still_waiting = errc::queue_full;
@@ -45,6 +53,11 @@ void service_core::wait_in_line(task& t, duration patience) {
 void service_core::place::interrupt(bool) noexcept {
     if (const auto core = service.lock())
         core->leave_line(*this, errc::cancelled);
+}
+
+void service_core::place::wake() noexcept {
+    const job_ptr attached(this, false);
+    interrupt(true);
 }
 
 void service_core::leave_line(place& p, errc why) noexcept {
@@ -98,7 +111,10 @@ void service_core::dismiss(lock_type& lock, place& p, errc why) noexcept {
 }
 
 void service_core::conclude(place& p, errc why) noexcept {
-    if (why == errc::cancelled) {
+    if (const job* j = p.work ? job_in(p.work) : nullptr; j && why != errc{} && j->reached(milestone::decided)) {
+        count_unqueued(tally_of_lost(j->error()));
+        why = {}; // its future has the news
+    } else if (why == errc::cancelled) {
         count_unqueued(cancelled_);
         explain(job_in(p.work), why);
     } else if (why != errc{}) {

@@ -128,6 +128,9 @@ bool service_core::stays(service_worker& w) noexcept {
 
 std::optional<time_point> service_core::plan_sleep(service_worker& w, time_point idle_since) noexcept {
     const lock_type lock(mutex_);
+    // The destructor waits for its word, but when it last looked, another thread had yet to let go of the last task.
+    if (abandoning_.load() && !w.saw_no_task)
+        return time_point::min();
     const time_point leaves_at = rules_.leaves_at(idle_since, outstanding().any());
     if (leaves_at == never || leaves_at > clock::now())
         return leaves_at;
@@ -139,7 +142,7 @@ std::optional<time_point> service_core::plan_sleep(service_worker& w, time_point
     w.counted = true;
     ++rules_.workers;
     publish();
-    return leaves_at; // in the past: it will be back at once
+    return time_point::min();
 }
 
 void service_core::on_work_changed() noexcept {

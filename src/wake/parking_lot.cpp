@@ -36,7 +36,7 @@ bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexc
     const bool has_work = client_.has_work();
     if (!has_work && all_asleep())
         announce_quiet();
-    if (has_work || ticket != epoch_.get()) {
+    if (has_work || ticket != epoch_.get() || deadline == time_point::min()) {
         rise();
         return false;
     }

@@ -83,7 +83,7 @@ public:
 
     // To be read before deciding to sleep: a wake_all() or wake_poller() after it cancels that sleep.
     std::uint64_t ticket() const noexcept { return epoch_.get(); }
-    // Sleeps, and returns searching again. The poller ignores `deadline`. False means that it did not sleep.
+    // Sleeps, and returns searching again. The poller ignores any `deadline` but min(). False: it did not sleep.
     bool park(seat& s, std::uint64_t ticket, time_point deadline) noexcept;
     void wake_all() noexcept;
     void wake_poller() noexcept;

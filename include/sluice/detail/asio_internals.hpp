@@ -1,6 +1,6 @@
 #pragma once
 
-// The only public header that names things private to Asio. test/asio_internals.cpp fails if they change.
+// The only public header that names things private to Asio. test/unit/asio_internals.cpp fails if they change.
 
 #include <sluice/detail/config.hpp>
 

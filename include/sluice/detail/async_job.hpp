@@ -2,16 +2,14 @@
 
 // Every asynchronous operation of Sluice is a wait for a job. This is the one implementation of that wait.
 
+#include <sluice/detail/completion_work.hpp>
 #include <sluice/detail/job.hpp>
 
 #include <boost/asio/associated_allocator.hpp>
 #include <boost/asio/associated_cancellation_slot.hpp>
-#include <boost/asio/associated_executor.hpp>
 #include <boost/asio/async_result.hpp>
 #include <boost/asio/cancellation_type.hpp>
 #include <boost/asio/error.hpp>
-#include <boost/asio/execution.hpp>
-#include <boost/asio/system_executor.hpp>
 #include <boost/core/allocator_access.hpp>
 #include <boost/smart_ptr/allocate_unique.hpp>
 
@@ -51,14 +49,11 @@ template <class Handler, class Outcome>
 class async_job final : public async_job_base {
     using allocator = boost::asio::associated_allocator_t<Handler>;
     using deleter = boost::alloc_deleter<async_job, allocator>;
-    using work = std::decay_t<decltype(boost::asio::prefer(std::declval<boost::asio::associated_executor_t<Handler>>(),
-                                                           boost::asio::execution::outstanding_work.tracked))>;
+    using work = completion_work<decltype(executor_of(std::declval<Handler&>()))>;
 
 public:
     explicit async_job(Handler&& handler)
-        : async_job_base(Outcome::until), handler_(std::move(handler)),
-          work_(boost::asio::prefer(boost::asio::get_associated_executor(handler_),
-                                    boost::asio::execution::outstanding_work.tracked)) {}
+        : async_job_base(Outcome::until), handler_(std::move(handler)), work_(executor_of(handler_)) {}
 
     // Everything that can fail comes before `begin`, which starts the job.
     template <class Begin>
@@ -79,9 +74,7 @@ public:
         // The handler may run, and this operation be freed, before execute() returns.
         const work keep(std::move(work_));
         auto post = [this, &keep, alloc = boost::asio::get_associated_allocator(handler_)] {
-            boost::asio::prefer(boost::asio::require(keep, boost::asio::execution::blocking.never),
-                                boost::asio::execution::allocator(alloc))
-                .execute(completion(this));
+            keep.post(completion(this), alloc);
         };
         if (!hand_over([](void* f) { (*static_cast<decltype(post)*>(f))(); }, &post))
             release();
@@ -129,7 +122,7 @@ struct initiate_job {
 
     template <class Handler, class... Args>
     void operator()(Handler&& handler, Args&&... args) const {
-        const auto executor = boost::asio::get_associated_executor(handler);
+        const auto executor = executor_of(handler);
         async_job<std::decay_t<Handler>, Outcome>::launch(std::forward<Handler>(handler),
                                                           [&] { return begin(executor, std::forward<Args>(args)...); });
     }

@@ -116,7 +116,10 @@ public:
 
     template <class F, class Other>
     void dispatch(F&& f, const Other& allocator) const {
-        detail::dispatch(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f)), allocator));
+        if (std::is_same_v<Other, std::allocator<void>> || running_in_this_thread()) // inline, it needs no allocator
+            detail::dispatch(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f))));
+        else
+            post(std::forward<F>(f), allocator);
     }
     template <class F, class Other>
     void post(F&& f, const Other& allocator) const {

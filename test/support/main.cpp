@@ -1,0 +1,35 @@
+// Boost.Test, compiled once, and a time limit on every test.
+
+#define BOOST_TEST_MODULE sluice
+#define BOOST_TEST_NO_MAIN
+#define BOOST_TEST_ALTERNATIVE_INIT_API
+#include <boost/test/included/unit_test.hpp>
+
+#include <csignal>
+
+#include <unistd.h>
+
+namespace {
+
+// A hung pool cannot be unwound, so the limit ends the process.
+struct time_limit : boost::unit_test::test_observer {
+
+    void test_unit_start(const boost::unit_test::test_unit& unit) override {
+        std::snprintf(message.data(), message.size(), "%s: over the time limit\n", unit.full_name().c_str());
+        std::signal(SIGALRM, [](int) {
+            static_cast<void>(!write(STDERR_FILENO, message.data(), std::strlen(message.data())));
+            _exit(1);
+        });
+        alarm(120);
+    }
+
+    static inline std::array<char, 512> message{};
+};
+
+} // namespace
+
+int main(int argc, char** argv) {
+    time_limit limit;
+    boost::unit_test::framework::register_observer(limit);
+    return boost::unit_test::unit_test_main(&init_unit_test, argc, argv);
+}

@@ -1,0 +1,83 @@
+// What Sluice assumes about names that are private to Asio.
+
+#include "support/support.hpp"
+
+#include "engine/reactor.hpp"
+
+#include <sluice/thread_pool.hpp>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/recycling_allocator.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include <filesystem>
+
+using namespace test;
+
+BOOST_AUTO_TEST_SUITE(asio_internals)
+
+// Records what Asio hands to an executor.
+struct spy {
+    template <class F>
+    void execute(F&& f) const {
+        *has_slot = sluice::detail::declares_slot<std::decay_t<F>>;
+        *unwrapped = typeid(decltype(sluice::detail::unwrap(std::forward<F>(f)))).name();
+    }
+    static constexpr auto query(asio::execution::blocking_t) noexcept { return asio::execution::blocking.never; }
+    bool operator==(const spy&) const noexcept = default;
+
+    bool* has_slot;
+    std::string* unwrapped;
+};
+
+BOOST_AUTO_TEST_CASE(handlers_arrive_in_a_binder0_or_a_work_dispatcher) {
+    bool has_slot = true;
+    std::string unwrapped;
+    const spy executor{&has_slot, &unwrapped};
+    const auto plain = [] {};
+    auto with_slot = asio::bind_cancellation_slot(asio::cancellation_slot(), plain);
+
+    asio::post(executor, plain);
+    BOOST_CHECK(!has_slot && unwrapped == typeid(plain).name());
+    asio::post(executor, with_slot);
+    BOOST_CHECK(has_slot);
+    asio::post(executor, asio::bind_executor(asio::system_executor(), plain));
+    BOOST_CHECK(!has_slot && unwrapped.find("work_dispatcher") != std::string::npos);
+    asio::post(executor, asio::bind_executor(asio::system_executor(), with_slot));
+    BOOST_CHECK(has_slot);
+}
+
+BOOST_AUTO_TEST_CASE(io_on_a_pool_starts_no_hidden_thread) {
+    const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+    sluice::thread_pool pool(1);
+    const auto before = threads();
+    asio::steady_timer timer(pool, 0s);
+    event fired;
+    timer.async_wait([&](error_code) { fired.set(); });
+    fired.wait();
+    BOOST_CHECK_LE(threads(), before);
+}
+
+BOOST_AUTO_TEST_CASE(workers_know_a_strand_and_have_the_recycling_cache) {
+    auto service = sluice::make_single_thread_executor();
+    std::promise<bool> inside;
+    asio::post(asio::make_strand(service), [&] { inside.set_value(sluice::detail::in_strand()); });
+    BOOST_CHECK(inside.get_future().get());
+    BOOST_CHECK(!service.submit(sluice::detail::in_strand).get());
+    const auto recycles = [] {
+        asio::recycling_allocator<char> allocator;
+        char* const first = allocator.allocate(200);
+        allocator.deallocate(first, 200);
+        char* const second = allocator.allocate(8); // malloc would not give the same block for this
+        allocator.deallocate(second, 8);
+        return first == second;
+    };
+    auto fresh = sluice::make_single_thread_executor();
+    BOOST_CHECK(fresh.submit(recycles).get());
+}
+
+BOOST_AUTO_TEST_CASE(a_strand_fits_inside_an_any_io_executor) {
+    BOOST_CHECK_LE(sizeof(asio::strand<sluice::thread_pool::executor_type>), 3 * sizeof(void*));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

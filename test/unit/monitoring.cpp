@@ -1,0 +1,130 @@
+#include "support/support.hpp"
+
+#include "monitor/histogram_recorder.hpp"
+
+#include <sluice/prometheus.hpp>
+
+#include <random>
+
+using namespace test;
+using sluice::executor_service;
+
+BOOST_AUTO_TEST_SUITE(monitoring)
+
+BOOST_AUTO_TEST_CASE(a_percentile_is_at_most_an_eighth_too_high) {
+    std::mt19937_64 random(1);
+    std::vector<std::int64_t> samples = {INT64_MAX};
+    for (int i = 1; i < 1000; ++i)
+        samples.push_back(static_cast<std::int64_t>(random() >> (2 + random() % 60)) + 1);
+    sluice::detail::histogram_recorder recorder;
+    for (const std::int64_t n : samples)
+        recorder.record(std::chrono::nanoseconds(n));
+    sluice::histogram h;
+    BOOST_CHECK(h.percentile(50) == 0s);
+    recorder.add_to(h);
+    std::sort(samples.begin(), samples.end());
+    for (std::size_t percent = 1; percent <= 100; ++percent) {
+        const std::int64_t exact = samples[10 * percent - 1];
+        const std::int64_t reported = h.percentile(static_cast<double>(percent)).count();
+        BOOST_REQUIRE(reported >= exact && reported - exact <= exact / 8);
+    }
+    for (std::int64_t edge = 1; edge < INT64_MAX / 2; edge *= 2) {
+        const auto below = std::upper_bound(samples.begin(), samples.end(), edge) - samples.begin();
+        BOOST_REQUIRE(std::cmp_equal(h.samples_up_to(std::chrono::nanoseconds(edge)), below));
+    }
+    BOOST_CHECK(h.samples() == 1000 && h.samples_up_to(std::chrono::hours::max()) == 1000);
+    CHECK_INVALID(h.percentile(101), "percent");
+}
+
+BOOST_AUTO_TEST_CASE(timings_cover_every_kind_of_task_and_queue) {
+    BOOST_CHECK(!executor_service().timings());
+    for (const sluice::queue& q : bounded_queues(10)) {
+        executor_service s({.core_threads = 1, .queue = q, .timings = true});
+        const blocker hold;
+        const auto before = std::chrono::steady_clock::now();
+        hold.occupy(s);
+        s.submit(nothing).cancel();
+        std::array<char, 32> load{};
+        load.fill(7);
+        bool intact = false;
+        s.execute([&intact, load] { intact = load.back() == 7; }); // it fills its slot, and leaves no room for a time
+        s.submit(nothing);
+        std::this_thread::sleep_for(2ms);
+        const auto age = s.timings()->oldest_queued;
+        BOOST_CHECK(age >= 2ms && age <= std::chrono::steady_clock::now() - before);
+        hold.release();
+        s.shutdown();
+        s.await_termination(); // a worker's samples outlive it
+        const sluice::task_timings t = *s.timings();
+        BOOST_CHECK(intact && t.oldest_queued == 0s && t.queue_wait.samples() == 3 && t.run_time.samples() == 3);
+        BOOST_CHECK(t.queue_wait.percentile(50) >= 2ms && t.run_time.percentile(100) >= 2ms && t.run_time.sum() >= 2ms);
+        BOOST_CHECK(t.queue_wait.sum() <= 3 * (std::chrono::steady_clock::now() - before));
+    }
+}
+
+BOOST_AUTO_TEST_CASE(workers_say_what_they_are_running) {
+    for (const bool timings : {false, true}) {
+        executor_service s({.name = "db", .core_threads = 2, .timings = timings});
+        const blocker hold;
+        s.submit({.label = "vacuum"}, hold.task());
+        hold.await_started();
+        s.prestart_core_thread();
+        const auto seen = s.workers();
+        BOOST_REQUIRE_EQUAL(seen.size(), 2U);
+        BOOST_CHECK(seen[0].name == "db-1" && seen[0].busy && seen[0].label == "vacuum");
+        BOOST_CHECK(seen[0].running_for.has_value() == timings && seen[0].running_for.value_or(0s) < 1h);
+        BOOST_CHECK(seen[1].name == "db-2" && !seen[1].busy && seen[1].label.empty() && !seen[1].running_for);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(a_reader_never_sees_a_torn_label) {
+    executor_service s({.core_threads = 2, .timings = true});
+    std::atomic<bool> done{false};
+    int torn = 0;
+    race(
+        [&] {
+            for (std::size_t i = 0; i < 5000; ++i)
+                s.submit({.label = std::string(20 + i % 26, static_cast<char>('a' + i % 26))}, nothing);
+            s.wait_idle();
+            done = true;
+        },
+        [&] {
+            while (!done) {
+                for (const auto& w : s.workers())
+                    torn += !w.label.empty() &&
+                            w.label != std::string(20U + static_cast<unsigned>(w.label[0] - 'a'), w.label[0]);
+            }
+        });
+    BOOST_CHECK_EQUAL(torn, 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_slow_task_is_reported_once_while_it_runs) {
+    journal<std::string> slow;
+    {
+        executor_service s({.core_threads = 1, .slow_task_after = 1ms, .on_slow_task = [&](std::string_view label) {
+                                slow.add(std::string(label));
+                            }});
+        s.submit({.label = "stuck"}, [&] { await([&] { return !slow.items().empty(); }); });
+        executor_service quick({.slow_task_after = 1h, .on_slow_task = [&](auto) { slow.add("quick"); }});
+        quick.execute(nothing);
+    }
+    CHECK_ITEMS(slow.items(), "stuck");
+}
+
+BOOST_AUTO_TEST_CASE(prometheus_text_groups_pools_and_escapes_names) {
+    executor_service s({.name = "a\"b\\c\nd\xff-é", .timings = true});
+    const sluice::thread_pool pool(2, "plain");
+    s.submit(nothing);
+    s.wait_idle();
+    const std::string text = sluice::prometheus_text(s, pool);
+    const std::string label = "{pool=\"a\\\"b\\\\c\\nd\xEF\xBF\xBD-é\"";
+    for (const std::string& lines :
+         {"# TYPE sluice_threads gauge\nsluice_threads" + label + "} 1\nsluice_threads{pool=\"plain\"} 2\n",
+          "sluice_tasks_completed_total" + label + "} 1\n", "sluice_task_run_seconds_count" + label + "} 1\n",
+          "sluice_task_run_seconds_bucket" + label + ",le=\"+Inf\"} 1\n"})
+        BOOST_CHECK_MESSAGE(text.find(lines) != std::string::npos, lines);
+    BOOST_CHECK(sluice::prometheus_text(pool).find("seconds") == std::string::npos);
+    CHECK_INVALID(sluice::prometheus_text(pool, pool), "used twice");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

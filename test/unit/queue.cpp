@@ -1,0 +1,227 @@
+// The kinds of queue, and the rejection handlers.
+
+#include "support/support.hpp"
+
+#include <list>
+#include <random>
+
+using namespace test;
+using sluice::executor_service;
+using sluice::queue;
+namespace reject = sluice::reject;
+
+BOOST_AUTO_TEST_SUITE(queues)
+
+// Random submits, cancels and evictions against a list, with enough cancels for many sweeps.
+BOOST_AUTO_TEST_CASE(order_and_bound_match_a_model) {
+    constexpr std::size_t capacity = 700;
+    const auto kinds = bounded_queues(capacity);
+    for (std::size_t kind = 0; kind < 3; ++kind) {
+        std::mt19937 random(1);
+        std::vector<int> ran;
+        std::list<std::pair<int, sluice::future<void>>> model;
+        executor_service s({.core_threads = 1, .queue = kinds[kind], .timings = true});
+        const blocker hold;
+        hold.occupy(s);
+        for (int id = 0; id < 20'000; ++id) {
+            const auto roll = random() % 100;
+            if (roll < (id % 8000 < 5000 ? 65U : 40U)) {
+                auto f = s.try_submit([&ran, id] { ran.push_back(id); });
+                BOOST_REQUIRE_EQUAL(f.is_done(), model.size() == capacity);
+                if (!f.is_done())
+                    model.emplace_back(id, std::move(f));
+            } else if (roll < 98 && !model.empty()) {
+                const auto victim = std::prev(model.end(), static_cast<int>(1 + random() % model.size()));
+                BOOST_REQUIRE(victim->second.cancel());
+                model.erase(victim);
+            } else if (s.evict_oldest()) {
+                BOOST_REQUIRE(model.front().second.error() == errc::evicted);
+                model.pop_front();
+                BOOST_REQUIRE_EQUAL(s.timings()->oldest_queued > 0s, !model.empty());
+            }
+        }
+        BOOST_CHECK(s.stats().queued == model.size() && adds_up(s.stats()));
+        hold.release();
+        s.wait_idle();
+        BOOST_CHECK(std::equal(ran.begin(), ran.end(), model.begin(), model.end(),
+                               [](int id, const auto& entry) { return id == entry.first; }));
+    }
+}
+
+BOOST_AUTO_TEST_CASE(fifo_holds_while_another_thread_cancels) {
+    for (const queue& q : {queue::unbounded(), queue::lockfree(1'000'000)}) {
+        std::vector<int> ran;
+        executor_service s({.core_threads = 1, .queue = q});
+        race(
+            [&] {
+                for (int i = 0; i < 20'000; ++i)
+                    s.execute([&ran, i] { ran.push_back(i); });
+            },
+            [&] {
+                for (int i = 0; i < 40'000; ++i)
+                    s.submit(nothing).cancel();
+            });
+        s.wait_idle();
+        BOOST_CHECK(ran.size() == 20'000 && std::is_sorted(ran.begin(), ran.end()) && adds_up(s.stats()));
+    }
+}
+
+BOOST_AUTO_TEST_CASE(cancel_gives_back_capacity_and_captures_at_once) {
+    for (const queue& q : bounded_queues(1)) {
+        executor_service s({.core_threads = 1, .queue = q});
+        const blocker hold;
+        hold.occupy(s);
+        const probe p;
+        for (int i = 0; i < 3; ++i) {
+            auto f = s.submit(p.task());
+            CHECK_ERRC(s.execute(nothing), errc::queue_full);
+            BOOST_CHECK(f.cancel() && p.released() && s.stats().queued == 0);
+        }
+        s.shutdown();
+        hold.release();
+        BOOST_CHECK(s.await_termination() && p.runs() == 0 && s.stats().cancelled == 3 && s.stats().completed == 1);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(priorities_order_and_evict) {
+    journal<int> ran;
+    executor_service s({.core_threads = 1, .queue = queue::priority(5), .on_reject = reject::discard_oldest});
+    const blocker hold;
+    hold.occupy(s);
+    int id = 0;
+    for (const int priority : {0, -3, 7, -3, 7, 0}) // the last evicts the first of the two lowest
+        s.submit({.priority = priority}, ran.adding(id++));
+    hold.release();
+    s.wait_idle();
+    CHECK_ITEMS(ran.items(), 2, 4, 0, 5, 3);
+
+    executor_service plain;
+    CHECK_INVALID(plain.submit({.priority = 1}, nothing), "priority");
+    BOOST_CHECK_EQUAL(plain.stats().submitted, 0U);
+}
+
+BOOST_AUTO_TEST_CASE(a_custom_queue_decides_order_and_room) {
+    struct picky : newest_first {
+        bool try_push(sluice::queued_task t) { return t.label() == "bad" ? throw boom() : newest_first::try_push(t); }
+    };
+    static_assert(sluice::custom_queue<picky> && !sluice::custom_queue<std::vector<int>>);
+    journal<int> ran;
+    executor_service s({.core_threads = 1, .queue = queue::custom(picky{{3}}), .on_reject = reject::discard_oldest});
+    const blocker hold;
+    hold.occupy(s);
+    BOOST_CHECK_THROW(s.submit({.label = "bad"}, nothing), boom);
+    CHECK_INVALID(s.submit({.priority = 1}, nothing), "priority");
+    for (int i = 0; i < 4; ++i)
+        s.execute(ran.adding(i));
+    hold.release();
+    s.wait_idle();
+    CHECK_ITEMS(ran.items(), 3, 2, 1);
+    BOOST_CHECK(adds_up(s.stats()));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(rejection)
+
+BOOST_AUTO_TEST_CASE(a_refusal_names_the_pool_and_its_state) {
+    executor_service s({.name = "db", .core_threads = 1, .queue = queue::handoff()});
+    const blocker hold;
+    hold.occupy(s);
+    BOOST_CHECK_EXCEPTION(s.execute(nothing), sluice::rejected_error, mentions("\"db\" (running"));
+    s.shutdown();
+    BOOST_CHECK_EXCEPTION(s.try_submit(nothing).get(), sluice::rejected_error, mentions("\"db\" (shut down"));
+}
+
+BOOST_AUTO_TEST_CASE(discard_oldest_with_nothing_to_evict_drops_the_new_task) {
+    executor_service s({.core_threads = 1, .queue = queue::handoff(), .on_reject = reject::discard_oldest});
+    const blocker hold;
+    hold.occupy(s);
+    BOOST_CHECK(s.submit(nothing).error() == errc::queue_full && !s.evict_oldest());
+    BOOST_CHECK(s.stats().submitted == 2 && s.stats().rejected == 1);
+}
+
+BOOST_AUTO_TEST_CASE(caller_runs_gives_a_bare_error_to_the_caller_and_no_stop_request) {
+    executor_service s({.core_threads = 1, .queue = queue::handoff(), .on_reject = reject::caller_runs});
+    const blocker hold;
+    hold.occupy(s);
+    BOOST_CHECK_THROW(s.execute(explode), boom);
+    BOOST_CHECK_THROW(s.submit(explode).get(), boom);
+
+    executor_service outer;
+    const blocker until_cancelled;
+    bool leaked = true;
+    auto f = outer.submit([&] {
+        until_cancelled.task()();
+        s.execute([&](const std::stop_token& stop) { leaked = stop.stop_requested(); });
+    });
+    until_cancelled.await_started();
+    f.cancel_and_wait();
+    BOOST_CHECK(!leaked && s.stats().caller_ran == 3 && s.stats().failed == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_users_handler_may_evict_and_retry) {
+    std::vector<error_code> reasons;
+    std::vector<sluice::task> kept;
+    executor_service s({.core_threads = 1,
+                        .queue = queue::bounded(1),
+                        .on_reject = [&](sluice::task t, executor_service& self, error_code why) {
+                            reasons.push_back(why);
+                            if (auto old = self.is_shutdown() ? std::nullopt : self.evict_oldest()) {
+                                kept.push_back(std::move(*old));
+                                self.execute(std::move(t));
+                            }
+                        }});
+    const blocker hold;
+    hold.occupy(s);
+    auto first = s.submit([] { return 1; });
+    auto second = s.submit([] { return 2; });
+    s.shutdown();
+    BOOST_CHECK(s.submit(nothing).error() == errc::shut_down && !first.is_done());
+    kept.at(0)();
+    hold.release();
+    BOOST_CHECK(first.get() == 1 && second.get() == 2);
+    CHECK_ITEMS(reasons, errc::queue_full, errc::shut_down);
+    BOOST_CHECK(s.await_termination() && adds_up(s.stats()));
+}
+
+BOOST_AUTO_TEST_CASE(block_for_waits_for_room) {
+    auto kinds = bounded_queues(2);
+    kinds.push_back(queue::handoff());
+    for (const queue& q : kinds) {
+        const probe p;
+        executor_service s({.core_threads = 2, .queue = q, .on_reject = reject::block_for(std::chrono::hours::max())});
+        const auto flood = [&] {
+            for (int i = 0; i < 500; ++i)
+                s.execute(p.task());
+        };
+        race(flood, flood, flood);
+        s.wait_idle();
+        BOOST_CHECK(p.runs() == 1500 && s.stats().submitted == 1500 && s.stats().rejected == 0);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(block_for_ends_at_its_deadline_a_stop_the_tasks_end_or_shutdown) {
+    executor_service brief({.core_threads = 1, .queue = queue::handoff(), .on_reject = reject::block_for(2ms)});
+    executor_service s({.core_threads = 1, .queue = queue::handoff(), .on_reject = reject::block_for(1h)});
+    const blocker hold;
+    hold.occupy(brief);
+    hold.occupy(s);
+    CHECK_ERRC(brief.execute(nothing), errc::queue_full);
+    BOOST_CHECK(s.submit({.timeout = 1ms}, nothing).error() == errc::timed_out);
+
+    executor_service producers;
+    error_code stopped;
+    event started;
+    auto f = producers.submit([&] { started.set(), stopped = thrown_by([&] { s.execute(nothing); }); });
+    started.wait();
+    f.cancel_and_wait();
+    BOOST_CHECK(stopped == errc::cancelled);
+
+    auto blocked = producers.submit([&] { s.execute(nothing); });
+    s.shutdown();
+    CHECK_ERRC(blocked.get(), errc::shut_down);
+    const sluice::statistics stats = s.stats();
+    BOOST_CHECK(stats.expired == 1 && stats.cancelled == 1 && stats.rejected == 1 && adds_up(stats));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

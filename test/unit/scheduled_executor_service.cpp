@@ -1,0 +1,191 @@
+// The two schedulers that have threads of their own.
+
+#include "support/support.hpp"
+
+#include <sluice/scheduled_executor_service.hpp>
+#include <sluice/timer.hpp>
+
+using namespace test;
+using sluice::scheduled_executor_service;
+using std::chrono::steady_clock;
+
+BOOST_AUTO_TEST_SUITE(scheduled_service)
+
+BOOST_AUTO_TEST_CASE(an_endless_task_holds_up_no_other) {
+    auto s = sluice::make_scheduled_thread_pool(2);
+    const blocker hold;
+    const probe p;
+    s.schedule(0s, hold.task());
+    s.schedule(std::chrono::hours::max(), nothing);
+    s.schedule_at_fixed_rate(1ms, 1ms, p.task());
+    await([&] { return p.runs() >= 5; });
+    hold.await_started();
+    BOOST_CHECK_EQUAL(s.stats().largest_threads, 2U);
+}
+
+BOOST_AUTO_TEST_CASE(runs_are_tasks_that_bypass_the_bound) {
+    std::atomic<int> hooks{0};
+    std::atomic<int> errors{0};
+    scheduled_executor_service s({.core_threads = 1,
+                                  .queue = sluice::queue::bounded(1),
+                                  .on_error = count_into(errors),
+                                  .before_task = [&](auto) { ++hooks; }});
+    const blocker hold;
+    hold.occupy(s);
+    s.execute(nothing);
+    auto once = s.schedule(0s, [] { return 1; });
+    auto third_fails =
+        s.schedule_with_fixed_delay(0s, 1us, [runs = 0]() mutable { ++runs == 3 ? explode() : nothing(); });
+    s.schedule(1h, nothing).cancel();
+    s.schedule(1h, nothing);
+    BOOST_CHECK_EQUAL(s.stats().queued, 4U);
+    hold.release();
+    third_fails.wait();
+    s.wait_idle();
+    const sluice::statistics stats = s.stats();
+    BOOST_CHECK(once.get() == 1 && hooks == 6 && errors == 1 && stats.failed == 1);
+    BOOST_CHECK(stats.submitted == 8 && stats.completed == 6 && stats.cancelled == 1 && adds_up(stats));
+}
+
+BOOST_AUTO_TEST_CASE(with_no_core_thread_a_worker_stays_just_while_there_are_tasks) {
+    auto s = sluice::make_scheduled_thread_pool(0);
+    for (int i = 0; i < 2; ++i) {
+        BOOST_CHECK_EQUAL(s.schedule(30ms, [] { return 1; }).get(), 1); // longer than the keep-alive
+        await([&] { return s.stats().threads == 0; });
+    }
+    BOOST_CHECK_LE(s.stats().continuations, 8U); // it slept meanwhile
+    auto single = sluice::make_single_thread_scheduled_executor();
+    CHECK_INVALID(single.set_core_threads(2), "single-thread");
+    auto threadless = sluice::make_scheduled_thread_pool(1, [](auto, auto) { return std::thread(); });
+    CHECK_ERRC(threadless.schedule(0s, nothing), errc::thread_start_failed);
+}
+
+BOOST_AUTO_TEST_CASE(by_default_one_shots_outlive_shutdown_and_periodic_tasks_do_not) {
+    auto s = sluice::make_scheduled_thread_pool(1);
+    auto soon = s.schedule(5ms, [] { return 1; });
+    auto distant = s.schedule(1h, nothing);
+    auto periodic = s.schedule_at_fixed_rate(1h, 1h, nothing);
+    static_cast<sluice::executor_service&>(s).shutdown();
+    CHECK_ERRC(s.schedule(0s, nothing), errc::shut_down);
+    BOOST_CHECK(periodic.is_cancelled() && soon.get() == 1 && !s.await_termination(1ms));
+    distant.cancel();
+    BOOST_CHECK(s.await_termination() && adds_up(s.stats()) && s.stats().rejected == 1);
+}
+
+BOOST_AUTO_TEST_CASE(the_other_shutdown_policy) {
+    scheduled_executor_service s({.core_threads = 1}, {.run_delayed = false, .run_periodic = true});
+    const blocker hold;
+    hold.occupy(s);
+    const probe p;
+    auto due = s.schedule(0s, [] { return 1; });
+    auto distant = s.schedule(1h, nothing);
+    auto periodic = s.schedule_at_fixed_rate(0s, 1ms, p.task());
+    s.shutdown();
+    hold.release();
+    await([&] { return p.runs() > 3; });
+    BOOST_CHECK(due.get() == 1 && distant.is_cancelled() && s.get_shutdown_policy().run_periodic);
+    s.set_shutdown_policy({});
+    BOOST_CHECK(s.await_termination() && periodic.is_cancelled());
+}
+
+BOOST_AUTO_TEST_CASE(shutdown_now_hands_back_what_has_not_run) {
+    journal<int> order;
+    std::vector<sluice::task> left;
+    sluice::scheduled_future<void> periodic;
+    {
+        auto s = sluice::make_single_thread_scheduled_executor();
+        const blocker hold;
+        auto running = s.schedule_at_fixed_rate(0s, 1ms, hold.task());
+        hold.await_started();
+        periodic = s.schedule_at_fixed_rate(2h, 1h, order.adding(2));
+        s.schedule(1h, order.adding(1));
+        s.execute(order.adding(0));
+        left = s.shutdown_now();
+        BOOST_CHECK(s.await_termination() && running.is_cancelled() && !periodic.is_done());
+        BOOST_CHECK(s.stats().drained == 3 && adds_up(s.stats()));
+    }
+    for (sluice::task& t : left)
+        t();
+    CHECK_ITEMS(order.items(), 0, 1, 2);
+    BOOST_CHECK(periodic.is_cancelled());
+}
+
+BOOST_AUTO_TEST_CASE(scheduling_against_cancel_and_shutdown_strands_nothing) {
+    for (int round = 0; round < 500; ++round) {
+        auto s = sluice::make_scheduled_thread_pool(round % 3);
+        auto distant = s.schedule(1h, nothing);
+        sluice::scheduled_future<void> f;
+        race([&] { distant.cancel(); }, [&] { thrown_by([&] { f = s.schedule(0s, nothing); }); },
+             [&] { s.shutdown(); });
+        s.await_termination();
+        BOOST_REQUIRE((!f.valid() || (f.is_done() && !f.error())) && adds_up(s.stats()));
+    }
+}
+
+BOOST_AUTO_TEST_CASE(the_destructor_runs_what_is_due_and_cancels_the_rest) {
+    const probe due;
+    sluice::scheduled_future<void> distant;
+    {
+        auto s = sluice::make_scheduled_thread_pool(1);
+        for (int i = 0; i < 100; ++i)
+            s.schedule(0s, due.task());
+        distant = s.schedule(1h, nothing);
+    }
+    BOOST_CHECK(due.runs() == 100 && distant.is_cancelled());
+}
+
+BOOST_AUTO_TEST_CASE(a_waiting_task_runs_its_child_when_it_is_due_and_not_before) {
+    auto s = sluice::make_single_thread_scheduled_executor();
+    sluice::timer t;
+    const auto due = steady_clock::now() + 10ms;
+    auto on_service = s.submit([&] { return s.schedule_at(due, steady_clock::now).get(); });
+    auto on_timer = t.schedule(0s, [&] { return t.schedule(due, steady_clock::now).get(); });
+    BOOST_CHECK(on_service.get() >= due && on_timer.get() >= due);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(timer)
+
+BOOST_AUTO_TEST_CASE(every_error_is_reported_and_ends_no_other_task) {
+    std::atomic<int> errors{0};
+    sluice::timer t("ticker", count_into(errors));
+    t.schedule(-1s, explode).wait();
+    t.schedule(0s, 1ms, explode).wait();
+    auto name = t.schedule(std::chrono::system_clock::now(), [] {
+        std::string text(16, '\0');
+        pthread_getname_np(pthread_self(), text.data(), text.size());
+        return std::string(text.c_str());
+    });
+    BOOST_CHECK(name.get() == "ticker" && errors == 2);
+    CHECK_INVALID(t.schedule(0s, 0s, nothing), "period");
+}
+
+BOOST_AUTO_TEST_CASE(only_the_fixed_rate_makes_up_for_a_first_time_in_the_past) {
+    sluice::timer t;
+    const probe rate;
+    const probe delay;
+    const auto first = steady_clock::now() - 210min;
+    t.schedule_at_fixed_rate(first, 1h, rate.task());
+    t.schedule(first, 1h, delay.task());
+    t.schedule(0s, nothing).get();
+    BOOST_CHECK(rate.runs() == 4 && delay.runs() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(cancel_lets_the_run_finish_and_the_destructor_stops_it) {
+    const blocker hold;
+    sluice::scheduled_future<void> running;
+    {
+        sluice::timer t;
+        running = t.schedule(0s, hold.task());
+        auto waiting = t.schedule(0s, nothing);
+        hold.await_started();
+        t.cancel();
+        t.cancel();
+        CHECK_ERRC(t.schedule(0s, nothing), errc::shut_down);
+        BOOST_CHECK(waiting.is_cancelled() && !running.is_done());
+    }
+    BOOST_CHECK(running.is_done() && hold.stopped() == 1);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

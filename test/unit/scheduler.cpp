@@ -1,0 +1,246 @@
+// The scheduling rules in virtual time, and a scheduler on real executors.
+
+#include "support/support.hpp"
+
+#include <sluice/scheduler.hpp>
+#include <sluice/thread_pool.hpp>
+
+#include <boost/asio/io_context.hpp>
+
+#include <map>
+#include <random>
+
+using namespace test;
+
+BOOST_AUTO_TEST_SUITE(scheduler)
+
+struct virtual_time {
+    long now() const { return static_cast<long>(clock.now().time_since_epoch() / 1ms); }
+
+    // Notes when it starts, and takes `length`.
+    auto run_of(std::chrono::milliseconds length = {}) {
+        return [this, length] { starts.push_back(now()), clock.advance(length); };
+    }
+
+    // The rhythm of timer::schedule, which has no manual clock of its own.
+    template <class F>
+    auto from_start(std::chrono::milliseconds first, std::chrono::milliseconds period, F f) {
+        return sluice::detail::schedule_on<void>(s.core(), first, {period, sluice::detail::rhythm::kind::from_start},
+                                                 f);
+    }
+
+    sluice::manual_clock clock;
+    std::atomic<int> errors{0};
+    std::vector<long> starts;
+    struct : sluice::scheduler {
+        using scheduler::scheduler;
+        auto& core() { return *schedule_; }
+    } s{clock, count_into(errors)};
+};
+
+BOOST_FIXTURE_TEST_CASE(a_fixed_rate_ignores_the_length_of_a_run, virtual_time) {
+    s.schedule_at_fixed_rate(0ms, 300ms, run_of(200ms));
+    clock.advance(800ms);
+    CHECK_ITEMS(starts, 0, 300, 600);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_timers_period_counts_from_the_start, virtual_time) {
+    from_start(0ms, 300ms, run_of(200ms));
+    clock.advance(800ms);
+    CHECK_ITEMS(starts, 0, 300, 600);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_fixed_delay_counts_from_the_end, virtual_time) {
+    s.schedule_with_fixed_delay(0ms, 300ms, run_of(200ms));
+    clock.advance(1200ms);
+    CHECK_ITEMS(starts, 0, 500, 1000);
+}
+
+BOOST_AUTO_TEST_CASE(after_a_hold_up_or_a_first_time_in_the_past_only_a_fixed_rate_catches_up) {
+    for (const int cause : {0, 1, 2}) {
+        const auto starts_of = [&](auto schedule) {
+            virtual_time t;
+            if (cause == 0)
+                t.s.schedule(0ms, [&] { t.clock.advance(350ms); });
+            if (cause == 1)
+                t.clock.advance(350ms);
+            schedule(t, std::chrono::steady_clock::time_point(100ms));
+            if (cause == 2)
+                t.clock.stall(350ms);
+            t.clock.advance(460ms - std::chrono::milliseconds(t.now()));
+            return t.starts;
+        };
+        using sluice::detail::rhythm;
+        CHECK_ITEMS(starts_of([](auto& t, auto first) { t.s.schedule_at_fixed_rate(first, 100ms, t.run_of()); }), 350,
+                    350, 350, 400);
+        CHECK_ITEMS(starts_of([](auto& t, auto first) {
+                        t.s.schedule_at_fixed_rate(first, 100ms, t.run_of(), {.missed = sluice::missed::skip});
+                    }),
+                    350, 400);
+        CHECK_ITEMS(starts_of([](auto& t, auto first) { t.s.schedule_with_fixed_delay(first, 100ms, t.run_of()); }),
+                    350, 450);
+        CHECK_ITEMS(
+            starts_of([](auto& t, auto first) {
+                sluice::detail::schedule_on<void>(t.s.core(), first, {100ms, rhythm::kind::from_start}, t.run_of());
+            }),
+            350, 450);
+    }
+}
+
+BOOST_FIXTURE_TEST_CASE(a_million_periods_do_not_drift, virtual_time) {
+    constexpr auto period = 333'333ns;
+    long runs = 0;
+    long off_beat = 0;
+    s.schedule_at_fixed_rate(period, period, [&] { off_beat += clock.now().time_since_epoch() != ++runs * period; });
+    clock.advance(1'000'000 * period);
+    BOOST_CHECK(runs == 1'000'000 && off_beat == 0);
+}
+
+BOOST_FIXTURE_TEST_CASE(random_schedules_run_on_time_with_ties_in_order, virtual_time) {
+    std::mt19937 random(1);
+    std::map<std::pair<long, int>, sluice::scheduled_future<void>> model; // by due time, then submission
+    int wrong = 0;
+    for (int id = 0; id < 30'000; ++id) {
+        const std::pair key(now() + static_cast<long>(random() % 300), id);
+        model[key] = s.schedule(std::chrono::milliseconds(key.first - now()), [&, key] {
+            wrong += model.begin()->first != key || now() != key.first;
+            model.erase(key);
+        });
+        if (const auto victim = model.lower_bound({now() + static_cast<long>(random() % 330), 0});
+            victim != model.end() && id % 10'000 > 2000) {
+            wrong += !victim->second.cancel();
+            model.erase(victim);
+        }
+        if (id % 100 == 0)
+            clock.advance(1ms);
+    }
+    clock.advance(1s);
+    BOOST_CHECK(wrong == 0 && model.empty());
+}
+
+BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
+    auto never = s.schedule(std::chrono::hours::max(), run_of());
+    auto far = s.schedule_at(std::chrono::system_clock::time_point::max(), run_of());
+    auto past = s.schedule(std::chrono::hours::min(), [] { return 1; });
+    auto wall = s.schedule_at(std::chrono::system_clock::now() + 1h, [] { return 2; });
+    auto soon = s.schedule(3min, [] { return std::make_unique<int>(3); });
+    clock.advance(3min - 1ns);
+    BOOST_CHECK(past.get() == 1 && !soon.is_done() && soon.time_left() == 1ns && never.time_left() > 24h * 100'000);
+    clock.advance(1h);
+    BOOST_CHECK(*soon.get() == 3 && wall.get() == 2 && soon.time_left() < 0s);
+    clock.advance(24h * 10'000);
+    BOOST_CHECK(far.cancel());
+    clock.advance(std::chrono::hours::max());
+    BOOST_CHECK(starts.empty());
+    CHECK_INVALID(clock.advance(-1s), "negative");
+    CHECK_INVALID(s.schedule_at_fixed_rate(0s, 0s, nothing), "period");
+    CHECK_INVALID(s.schedule_with_fixed_delay(0s, -1s, nothing), "above zero");
+    CHECK_INVALID(s.schedule(0s, std::function<void()>()), "empty");
+    CHECK_INVALID(sluice::scheduler(asio::any_io_executor()), "executor");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_throw_ends_no_other_task, virtual_time) {
+    auto stops = s.schedule_at_fixed_rate(1s, 1s, explode);
+    auto goes_on = s.schedule_at_fixed_rate(1s, 1s, explode, {.on_failure = sluice::on_failure::keep_going});
+    auto once = s.schedule(1s, explode);
+    s.schedule_at_fixed_rate(1s, 1s, run_of());
+    clock.advance(3s);
+    BOOST_CHECK(errors == 1 + 3 && starts.size() == 3 && !goes_on.is_done());
+    BOOST_CHECK_THROW(stops.get(), boom);
+    BOOST_CHECK_THROW(once.get(), boom);
+}
+
+BOOST_FIXTURE_TEST_CASE(cancelling_frees_the_entry_also_from_inside, virtual_time) {
+    const probe p;
+    BOOST_CHECK(s.schedule_at_fixed_rate(1s, 1s, p.task()).cancel() && p.released());
+    sluice::scheduled_future<void> self;
+    self = s.schedule_at_fixed_rate(1s, 1s, [&, f = p.task()] { f(), self.cancel_and_wait(); });
+    clock.advance(1min);
+    BOOST_CHECK(p.runs() == 1 && p.released() && self.is_cancelled());
+}
+
+BOOST_FIXTURE_TEST_CASE(schedulers_on_one_clock_interleave, virtual_time) {
+    sluice::scheduler other(clock);
+    journal<int> order;
+    other.schedule(2s, order.adding(2));
+    s.schedule(2s, order.adding(3));
+    s.schedule(1s, [&] { s.schedule(0s, order.adding(0)).get(), order.add(1); });
+    clock.advance(2s);
+    CHECK_ITEMS(order.items(), 0, 1, 2, 3);
+}
+
+BOOST_AUTO_TEST_CASE(run_returns_once_nothing_is_left) {
+    asio::io_context io;
+    sluice::scheduler s(io);
+    const probe p;
+    auto distant = s.schedule(1h, p.task());
+    const auto due = std::chrono::steady_clock::now() + 3ms;
+    auto on_time = s.schedule_at(due, [&] { return distant.cancel() && std::chrono::steady_clock::now() >= due; });
+    io.run();
+    BOOST_CHECK(on_time.get() && p.runs() == 0);
+
+    distant = s.schedule(std::chrono::hours::max(), p.task());
+    io.restart();
+    io.poll();
+    race([&] { io.run(); }, [&] { distant.cancel(); });
+    BOOST_CHECK(p.released());
+}
+
+BOOST_AUTO_TEST_CASE(a_due_run_that_waits_for_a_thread_does_not_survive_cancel) {
+    sluice::thread_pool pool(1);
+    sluice::scheduler s(pool);
+    const blocker hold;
+    const probe p;
+    const auto due = std::chrono::steady_clock::now() + 2ms;
+    s.schedule_at(due, hold.task());
+    auto second = s.schedule_at(due, p.task());
+    hold.await_started(); // the timer has fired for both
+    BOOST_CHECK(second.cancel() && p.released());
+    hold.release();
+    pool.join();
+    BOOST_CHECK_EQUAL(p.runs(), 0);
+}
+
+BOOST_AUTO_TEST_CASE(runs_never_overlap_and_none_follows_cancel_and_wait) {
+    sluice::thread_pool pool(4);
+    sluice::scheduler s(pool.get_executor());
+    for (int round = 0; round < 100; ++round) {
+        std::atomic<int> inside{0};
+        std::atomic<int> runs{0};
+        int overlaps = 0;
+        auto f = s.schedule_at_fixed_rate(0s, 1us, [&] {
+            overlaps += inside++;
+            ++runs;
+            std::this_thread::yield();
+            --inside;
+        });
+        await([&] { return runs > round; });
+        f.cancel_and_wait();
+        const int final_runs = runs;
+        BOOST_REQUIRE(inside == 0 && overlaps == 0);
+        pool.wait_idle();
+        BOOST_REQUIRE_EQUAL(runs, final_runs);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(on_a_strand_runs_are_serial_and_the_destructor_cancels) {
+    sluice::scheduled_future<void> distant;
+    sluice::scheduled_future<void> self;
+    {
+        sluice::thread_pool pool(3);
+        const auto strand = asio::make_strand(pool);
+        auto s = std::make_unique<sluice::scheduler>(strand);
+        int in_strand = 0;
+        distant = s->schedule(1h, nothing);
+        for (int i = 0; i < 100; ++i)
+            s->schedule(0s, [&] { in_strand += strand.running_in_this_thread(); });
+        event scheduled;
+        self = s->schedule_at_fixed_rate(0s, 1ms, [&] { scheduled.wait(), s.reset(); });
+        scheduled.set();
+        pool.join();
+        BOOST_CHECK_EQUAL(in_strand, 100);
+    }
+    BOOST_CHECK(distant.is_cancelled() && self.is_cancelled() && distant.time_left() > 0s);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
