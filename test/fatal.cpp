@@ -1,4 +1,4 @@
-// fatal CASE: programs that must end badly, and say why. test/run checks how.
+// fatal CASE: programs that must end badly, and say why. support/check_fatal checks how.
 
 #include "support/instruments.hpp"
 

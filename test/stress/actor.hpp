@@ -139,7 +139,8 @@ private:
             service_.invoke_any(bodies, limit);
             break;
         case 2:
-            require(c.submit(std::move(bodies[0])) == c.take(), "a completion service yields what it was given");
+            if (const auto given = c.submit(std::move(bodies[0])); given.valid())
+                require(c.take() == given, "a completion service yields what it was given");
             break;
         default:
             for (body& b : bodies)

@@ -16,8 +16,8 @@ inline std::atomic<std::uint64_t> current_seed{0};
 inline void require(bool holds, const char* promise) {
     if (holds)
         return;
-    std::fprintf(stderr, "storm: seed %llu broke the promise that %s\n", static_cast<unsigned long long>(current_seed),
-                 promise);
+    std::fprintf(stderr, "FAIL storm: seed %llu broke the promise that %s\n",
+                 static_cast<unsigned long long>(current_seed), promise);
     std::_Exit(1);
 }
 

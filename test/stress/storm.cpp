@@ -103,5 +103,6 @@ int main(int argc, char** argv) {
         tasks += storm::round(storm::current_seed);
         ++storm::current_seed;
     } while (std::chrono::steady_clock::now() < end);
-    std::cout << "storm: seeds " << first << " to " << storm::current_seed - 1 << ", " << tasks << " tasks, no fault\n";
+    std::cout << "PASS storm: seeds " << first << " to " << storm::current_seed - 1 << ", " << tasks
+              << " tasks, no fault\n";
 }

@@ -12,7 +12,7 @@
 namespace {
 
 // A hung pool cannot be unwound, so the limit ends the process.
-struct time_limit : boost::unit_test::test_observer {
+struct referee : boost::unit_test::test_observer {
 
     void test_unit_start(const boost::unit_test::test_unit& unit) override {
         std::snprintf(message.data(), message.size(), "%s: over the time limit\n", unit.full_name().c_str());
@@ -23,13 +23,23 @@ struct time_limit : boost::unit_test::test_observer {
         alarm(120);
     }
 
+    // One line for each case, which test/run counts.
+    void test_unit_finish(const boost::unit_test::test_unit& unit, unsigned long) override {
+        if (unit.p_type == boost::unit_test::TUT_CASE) {
+            const bool passed = boost::unit_test::results_collector.results(unit.p_id).passed();
+            std::cout << (passed ? "PASS " : "FAIL ") << unit.full_name() << std::endl;
+        }
+    }
+
+    int priority() override { return 0; } // the lowest is told of an end last, when the results are in
+
     static inline std::array<char, 512> message{};
 };
 
 } // namespace
 
 int main(int argc, char** argv) {
-    time_limit limit;
+    referee limit;
     boost::unit_test::framework::register_observer(limit);
     return boost::unit_test::unit_test_main(&init_unit_test, argc, argv);
 }

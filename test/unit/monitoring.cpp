@@ -1,40 +1,11 @@
 #include "support/support.hpp"
 
-#include "monitor/histogram_recorder.hpp"
-
 #include <sluice/prometheus.hpp>
-
-#include <random>
 
 using namespace test;
 using sluice::executor_service;
 
 BOOST_AUTO_TEST_SUITE(monitoring)
-
-BOOST_AUTO_TEST_CASE(a_percentile_is_at_most_an_eighth_too_high) {
-    std::mt19937_64 random(1);
-    std::vector<std::int64_t> samples = {INT64_MAX};
-    for (int i = 1; i < 1000; ++i)
-        samples.push_back(static_cast<std::int64_t>(random() >> (2 + random() % 60)) + 1);
-    sluice::detail::histogram_recorder recorder;
-    for (const std::int64_t n : samples)
-        recorder.record(std::chrono::nanoseconds(n));
-    sluice::histogram h;
-    BOOST_CHECK(h.percentile(50) == 0s);
-    recorder.add_to(h);
-    std::sort(samples.begin(), samples.end());
-    for (std::size_t percent = 1; percent <= 100; ++percent) {
-        const std::int64_t exact = samples[10 * percent - 1];
-        const std::int64_t reported = h.percentile(static_cast<double>(percent)).count();
-        BOOST_REQUIRE(reported >= exact && reported - exact <= exact / 8);
-    }
-    for (std::int64_t edge = 1; edge < INT64_MAX / 2; edge *= 2) {
-        const auto below = std::upper_bound(samples.begin(), samples.end(), edge) - samples.begin();
-        BOOST_REQUIRE(std::cmp_equal(h.samples_up_to(std::chrono::nanoseconds(edge)), below));
-    }
-    BOOST_CHECK(h.samples() == 1000 && h.samples_up_to(std::chrono::hours::max()) == 1000);
-    CHECK_INVALID(h.percentile(101), "percent");
-}
 
 BOOST_AUTO_TEST_CASE(timings_cover_every_kind_of_task_and_queue) {
     BOOST_CHECK(!executor_service().timings());

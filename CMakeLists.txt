@@ -1,0 +1,62 @@
+# For projects that use CMake. Sluice's own build, with the tests and examples, is b2's.
+cmake_minimum_required(VERSION 3.21...3.25)
+
+file(STRINGS include/sluice/version.hpp version REGEX "define SLUICE_VERSION")
+string(REGEX MATCH "[0-9]+" version "${version}")
+math(EXPR major "${version} / 100000")
+math(EXPR minor "${version} / 100 % 1000")
+math(EXPR patch "${version} % 100")
+project(sluice VERSION ${major}.${minor}.${patch} DESCRIPTION "Java's executor framework for Boost.Asio" LANGUAGES CXX)
+
+option(SLUICE_INSTALL "Install Sluice along with this project" ${PROJECT_IS_TOP_LEVEL})
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_package(Threads REQUIRED)
+if(NOT TARGET Boost::headers)
+    find_package(Boost 1.81 QUIET)
+endif()
+if(NOT TARGET Boost::headers OR (DEFINED Boost_FOUND AND NOT Boost_FOUND))
+    message(FATAL_ERROR "Sluice needs Boost 1.81 or later: install it, or set BOOST_ROOT.")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+add_library(sluice ${sources})
+add_library(sluice::sluice ALIAS sluice)
+target_compile_features(sluice PUBLIC cxx_std_20)
+target_include_directories(sluice PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_link_libraries(sluice PUBLIC Boost::headers Threads::Threads)
+target_link_options(sluice PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
+set_target_properties(sluice PROPERTIES
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    POSITION_INDEPENDENT_CODE ON
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${major}.${minor})
+
+if(SLUICE_INSTALL)
+    include(GNUInstallDirs)
+    include(CMakePackageConfigHelpers)
+    set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sluice)
+    write_basic_package_version_file(sluice-config-version.cmake COMPATIBILITY AnyNewerVersion)
+    file(RELATIVE_PATH SLUICE_PC_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+    configure_file(tools/sluice.pc.in sluice.pc @ONLY)
+
+    install(TARGETS sluice EXPORT sluice INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(DIRECTORY include/sluice TYPE INCLUDE)
+    install(EXPORT sluice NAMESPACE sluice:: FILE sluice-targets.cmake DESTINATION ${package_dir})
+    install(FILES tools/sluice-config.cmake ${PROJECT_BINARY_DIR}/sluice-config-version.cmake DESTINATION ${package_dir})
+    install(FILES ${PROJECT_BINARY_DIR}/sluice.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR DEB)
+    set(CPACK_PACKAGE_CONTACT "The Sluice maintainers")
+    set(CPACK_DEBIAN_PACKAGE_NAME libsluice-dev)
+    set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+    set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+    # The library is compiled against Asio's headers, so a program must use the same ones.
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS libboost${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev)
+    include(CPack)
+endif()

@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.21)
+project(consumer CXX)
+
+if(ROUTE STREQUAL "fetch")
+    include(FetchContent)
+    FetchContent_Declare(sluice GIT_REPOSITORY file://${SLUICE_SOURCE} GIT_TAG main)
+    FetchContent_MakeAvailable(sluice)
+elseif(ROUTE STREQUAL "subdirectory")
+    add_subdirectory(${SLUICE_SOURCE} sluice)
+else()
+    find_package(sluice 1.0 CONFIG REQUIRED)
+endif()
+
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE sluice::sluice)
