@@ -24,7 +24,7 @@ Serves /work?n=N (counts the primes below N), /health and /metrics until SIGTERM
 
 boost::asio::ip::address parse_address(const std::string& text) {
     boost::system::error_code error;
-    const auto address = boost::asio::ip::make_address(text, error);
+    auto address = boost::asio::ip::make_address(text, error);
     if (error)
         throw usage_error("--address takes an IPv4 or IPv6 address, not '" + text + "'");
     return address;

@@ -17,6 +17,7 @@ concept callable = std::is_constructible_v<std::decay_t<F>, F> &&
     (std::is_invocable_v<std::decay_t<F>&> || std::is_invocable_v<std::decay_t<F>> ||
      std::is_invocable_v<std::decay_t<F>&, std::stop_token>);
 
+/// \cond
 namespace detail {
 
 template <class F>
@@ -42,6 +43,7 @@ void require_target(const F& f) {
 }
 
 } // namespace detail
+/// \endcond
 
 /// The result of the future made for a callable `F`: what it returns, less `const` and `&&`.
 template <callable F>

@@ -43,6 +43,7 @@ private:
     }
 };
 
+/// \cond
 namespace detail {
 
 using clock = std::chrono::steady_clock;
@@ -72,4 +73,5 @@ inline time_point deadline_after(duration d) noexcept {
 }
 
 } // namespace detail
+/// \endcond
 } // namespace sluice

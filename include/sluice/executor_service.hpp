@@ -57,7 +57,7 @@ public:
     executor_service() : executor_service(options{}) {}
 
     /// Starts no thread yet. \throws std::invalid_argument naming the field that is wrong.
-    explicit executor_service(options settings) : executor_service(std::move(settings), true) {}
+    explicit executor_service(options settings);
 
     /// \cond
     explicit executor_service(std::initializer_list<detail::no_value>) : executor_service() {} // for `svc({})`
@@ -157,8 +157,8 @@ public:
             offer(j, own, false);
             return j;
         };
-        return detail::async_job_operation<detail::result_outcome<result>>(std::forward<Token>(token), std::move(begin),
-                                                                           std::decay_t<F>(std::forward<F>(f)));
+        return detail::async_result_operation<detail::result_outcome<result>>(
+            std::forward<Token>(token), std::move(begin), std::decay_t<F>(std::forward<F>(f)));
     }
 
     /// Waits for room without blocking a thread, and completes with `void(error_code)` when `f` is admitted. Waiters
@@ -256,9 +256,6 @@ public:
 
 private:
     friend detail::service_access;
-    friend class scheduled_executor_service;
-
-    executor_service(options settings, bool resizable);
 
     template <class T, class F>
     future<T> offer(const task_options& settings, F&& f, bool use_handler) {
@@ -272,7 +269,7 @@ private:
         const auto start = [&] {
             return detail::async_job_operation<Outcome>(std::forward<Token>(token),
                                                         [this, begin](const auto& executor) {
-                                                            refuse_own(executor);
+                                                            this->refuse_own(executor);
                                                             return begin();
                                                         });
         };
@@ -318,7 +315,7 @@ SLUICE_DECL executor_service make_fixed_thread_pool(count threads, thread_factor
 /// A service with options::cached().
 SLUICE_DECL executor_service make_cached_thread_pool(thread_factory factory = {});
 
-/// A service with options::single() that cannot be resized: trying throws `std::invalid_argument`.
+/// A service with options::single().
 SLUICE_DECL executor_service make_single_thread_executor(thread_factory factory = {});
 
 } // namespace sluice

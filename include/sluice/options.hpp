@@ -61,6 +61,8 @@ struct options {
     /// Called once for each task that is still running after `slow_task_after`. It runs on the thread that serves the
     /// deadlines, so it should be brief.
     std::function<void(std::string_view label)> on_slow_task = {};
+    /// Whether the sizes and the keep-alive may be changed later. If not, trying throws `std::invalid_argument`.
+    bool resizable = true;
 
     /// Java's fixed pool: `threads` workers and an unbounded queue.
     static options fixed(count threads) {
@@ -70,8 +72,10 @@ struct options {
     /// Java's cached pool: a worker for every task, which leaves after a minute without one.
     static options cached() { return {.core_threads = 0, .max_threads = INT32_MAX, .queue = sluice::queue::handoff()}; }
 
-    /// One worker, so tasks run one at a time in the order of submission.
-    static options single() { return fixed(1); }
+    /// One worker for good, so tasks run one at a time in the order of submission.
+    static options single() {
+        return {.core_threads = 1, .max_threads = 1, .keep_alive = duration(), .resizable = false};
+    }
 };
 
 } // namespace sluice

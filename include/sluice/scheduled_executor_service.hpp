@@ -23,8 +23,7 @@ struct shutdown_policy {
 class SLUICE_DECL scheduled_executor_service : public executor_service, public detail::schedule_calls {
 public:
     /// Starts no thread yet. \throws std::invalid_argument naming the field that is wrong.
-    explicit scheduled_executor_service(options settings = {}, shutdown_policy policy = {})
-        : scheduled_executor_service(std::move(settings), policy, true) {}
+    explicit scheduled_executor_service(options settings = {}, shutdown_policy policy = {});
 
     /// Cancels the periodic tasks and those not yet due, and then does as executor_service does.
     ~scheduled_executor_service() override;
@@ -34,16 +33,12 @@ public:
 
     /// Changes the policy. After `shutdown()`, what it no longer allows is cancelled at once.
     void set_shutdown_policy(shutdown_policy policy);
-
-private:
-    friend detail::service_access;
-    scheduled_executor_service(options settings, shutdown_policy policy, bool resizable);
 };
 
 /// A scheduled service with `threads` core threads, which may be 0.
 SLUICE_DECL scheduled_executor_service make_scheduled_thread_pool(count threads, thread_factory factory = {});
 
-/// A scheduled service with one thread that cannot be resized: trying throws `std::invalid_argument`.
+/// A scheduled service with one thread, which cannot be resized.
 SLUICE_DECL scheduled_executor_service make_single_thread_scheduled_executor(thread_factory factory = {});
 
 } // namespace sluice

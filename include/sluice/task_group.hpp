@@ -52,7 +52,7 @@ public:
     /// Terminal and partial cancel the group. It completes with cancelled_error once the started tasks have returned.
     template <boost::asio::completion_token_for<void(std::exception_ptr)> Token>
     auto async_wait(Token&& token) {
-        return detail::async_job_operation<detail::result_outcome<void>>(
+        return detail::async_result_operation<detail::result_outcome<void>>(
             std::forward<Token>(token), [jobs = jobs_](const auto&) { return when_finished(*jobs); });
     }
 

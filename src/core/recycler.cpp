@@ -49,7 +49,7 @@ struct block {
     block* next_batch; // in the first block of a batch in the depot
 };
 
-void release(block* list) noexcept {
+void free_all(block* list) noexcept {
     while (list)
         ::operator delete(std::exchange(list, list->next));
 }
@@ -72,7 +72,7 @@ public:
         std::unique_lock lock(lock_);
         if (bytes_[c == chunk_class] >= depot_bytes) {
             lock.unlock();
-            return release(batch);
+            return free_all(batch);
         }
         bytes_[c == chunk_class] += batch_of(c) * size_of(c);
         batch->next_batch = batches_[c].load(std::memory_order_relaxed);
@@ -98,8 +98,8 @@ constinit thread_local enum class use : unsigned char { none, open, closed } thi
 
 void release_shelves() noexcept {
     for (shelf& s : shelves) {
-        release(s.partial);
-        release(s.full);
+        free_all(s.partial);
+        free_all(s.full);
         s = {};
     }
 }
@@ -156,7 +156,7 @@ void release_cached_blocks() noexcept {
     release_shelves();
     for (std::size_t c = 0; c < uncached; ++c) {
         while (block* batch = shared.take(c))
-            release(batch);
+            free_all(batch);
     }
 }
 

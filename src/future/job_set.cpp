@@ -186,7 +186,7 @@ job_ptr job_set::conclude() noexcept {
 job_ptr job_set::when_finished() {
     const boost::intrusive_ptr<onlooker> j(new onlooker(weak_from_this()));
     lock_type lock(mutex_);
-    onlookers_.push_back(j);
+    onlookers_.emplace_back(j);
     if (unfinished_ == 0)
         release_onlookers(lock);
     return j;
@@ -205,7 +205,7 @@ void job_set::release_onlookers(lock_type& lock) noexcept {
             if (static_cast<onlooker&>(*j).interrupted && !decider)
                 j->cancel(errc::cancelled, false);
             else
-                signal(*j, j == released.back() ? std::move(error) : error);
+                signal(*j, j == released.back() ? std::exchange(error, nullptr) : error);
         }
     }
     lock.lock();

@@ -65,7 +65,7 @@ protected:
     [[noreturn]] virtual void refuse();
 
 private:
-    void withdraw(job& j, errc why) noexcept override;
+    void withdraw(job& cancelled, errc) noexcept override;
     // These need `lock_`.
     bool enqueue(scheduled_job& j) noexcept;
     due_run take(scheduled_job& j, time_point now) noexcept;

@@ -26,10 +26,16 @@ public:
         executor_schedule::add(j, first, beat);
     }
 
-    shutdown_policy policy() const noexcept { return policy_.load(); }
+    shutdown_policy policy() const noexcept {
+        const std::lock_guard lock(policy_mutex_);
+        return policy_;
+    }
 
     void set_policy(shutdown_policy policy) noexcept {
-        policy_.store(policy);
+        {
+            const std::lock_guard lock(policy_mutex_);
+            policy_ = policy;
+        }
         if (shut_down_.load())
             on_shutdown();
     }
@@ -73,7 +79,8 @@ private:
 
     service_core& service_;
     const std::weak_ptr<engine> weak_service_ = service_.weak_from_this();
-    alignas(2) std::atomic<shutdown_policy> policy_;
+    mutable std::mutex policy_mutex_;
+    shutdown_policy policy_;
     std::atomic<bool> shut_down_{false};
 };
 
@@ -81,24 +88,12 @@ service_schedule& of(const std::shared_ptr<schedule_core>& core) noexcept {
     return static_cast<service_schedule&>(*core);
 }
 
-scheduled_executor_service make(count threads, thread_factory factory, bool resizable) {
-    // Java's settings: with no core thread, the one worker leaves soon after the last task.
-    options settings{.core_threads = threads,
-                     .max_threads = INT32_MAX,
-                     .keep_alive = std::chrono::milliseconds(10),
-                     .thread_factory = std::move(factory)};
-    if (!resizable)
-        settings.max_threads = threads;
-    return service_access::make<scheduled_executor_service>(std::move(settings), shutdown_policy(), resizable);
-}
-
 } // namespace
 } // namespace detail
 
-scheduled_executor_service::scheduled_executor_service(options settings, shutdown_policy policy, bool resizable)
-    : executor_service(std::move(settings), resizable),
-      schedule_calls(std::make_shared<detail::service_schedule>(*this, policy)) {
-    core_->set_annex({schedule_, &detail::of(schedule_)});
+scheduled_executor_service::scheduled_executor_service(options settings, shutdown_policy policy)
+    : executor_service(std::move(settings)), schedule_calls(std::make_shared<detail::service_schedule>(*this, policy)) {
+    detail::service_access::core(*this)->set_annex({schedule_, &detail::of(schedule_)});
 }
 
 scheduled_executor_service::~scheduled_executor_service() {
@@ -114,11 +109,17 @@ void scheduled_executor_service::set_shutdown_policy(shutdown_policy policy) {
 }
 
 scheduled_executor_service make_scheduled_thread_pool(count threads, thread_factory factory) {
-    return detail::make(threads, std::move(factory), true);
+    // Java's settings: with no core thread, the one worker leaves soon after the last task.
+    return scheduled_executor_service({.core_threads = threads,
+                                       .max_threads = INT32_MAX,
+                                       .keep_alive = std::chrono::milliseconds(10),
+                                       .thread_factory = std::move(factory)});
 }
 
 scheduled_executor_service make_single_thread_scheduled_executor(thread_factory factory) {
-    return detail::make(1, std::move(factory), false);
+    options settings = options::single();
+    settings.thread_factory = std::move(factory);
+    return scheduled_executor_service(std::move(settings));
 }
 
 } // namespace sluice

@@ -21,8 +21,8 @@ void detail::offer(engine& e, task&& t, bool may_run_inline) {
     service.offer(t, true);
 }
 
-executor_service::executor_service(options settings, bool resizable)
-    : core_(std::make_shared<detail::service_core>(*this, std::move(settings), resizable)), engine_(*core_) {}
+executor_service::executor_service(options settings)
+    : core_(std::make_shared<detail::service_core>(*this, std::move(settings))), engine_(*core_) {}
 
 // In the order that thread_pool::tear_down explains.
 executor_service::~executor_service() {
@@ -158,23 +158,23 @@ std::vector<worker_status> executor_service::workers() const {
 
 namespace {
 
-executor_service make(options settings, thread_factory factory, bool resizable) {
+executor_service make(options settings, thread_factory factory) {
     settings.thread_factory = std::move(factory);
-    return detail::service_access::make<executor_service>(std::move(settings), resizable);
+    return executor_service(std::move(settings));
 }
 
 } // namespace
 
 executor_service make_fixed_thread_pool(count threads, thread_factory factory) {
-    return make(options::fixed(threads), std::move(factory), true);
+    return make(options::fixed(threads), std::move(factory));
 }
 
 executor_service make_cached_thread_pool(thread_factory factory) {
-    return make(options::cached(), std::move(factory), true);
+    return make(options::cached(), std::move(factory));
 }
 
 executor_service make_single_thread_executor(thread_factory factory) {
-    return make(options::single(), std::move(factory), false);
+    return make(options::single(), std::move(factory));
 }
 
 } // namespace sluice

@@ -33,7 +33,7 @@ protected:
 // is all that is needed. No user code runs under it, so functions that are given the lock may release it for a while.
 class service_core final : public engine {
 public:
-    service_core(executor_service& owner, options settings, bool resizable);
+    service_core(executor_service& owner, options settings);
 
     // Admission.
     void offer(task& t, bool use_handler);
@@ -161,7 +161,6 @@ private:
     // Fixed at construction.
     executor_service& owner_;
     const options options_;
-    const bool resizable_;
     const bool tracks_load_;
     const bool observes_tasks_; // even a bare task has hooks or timings
     const std::size_t max_waiters_;
@@ -204,12 +203,6 @@ private:
 
 struct service_access {
     static const std::shared_ptr<service_core>& core(const executor_service& s) noexcept { return s.core_; }
-
-    // With the constructor that can forbid resizing.
-    template <class Service, class... Args>
-    static Service make(Args&&... args) {
-        return Service(std::forward<Args>(args)...);
-    }
 };
 
 } // namespace sluice::detail

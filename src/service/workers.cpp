@@ -180,8 +180,8 @@ pool_sizes service_core::sizes() const {
 }
 
 void service_core::resize(const char* setting, const std::function<void(pool_sizes&)>& change) {
-    if (!resizable_)
-        throw_invalid_argument(setting, "cannot be changed on a single-thread executor");
+    if (!options_.resizable)
+        throw_invalid_argument(setting, "cannot be changed: the service is single-threaded, or not resizable");
     lock_type lock(mutex_);
     pool_sizes next = rules_.sizes;
     change(next);

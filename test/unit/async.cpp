@@ -92,7 +92,8 @@ BOOST_AUTO_TEST_CASE(every_kind_of_handler) {
     auto later = s.async_submit(
         {.label = label}, [&] { return s.workers().at(0).label + s.workers().back().label; }, asio::deferred);
     label.assign(100, 'x');
-    BOOST_CHECK(std::move(later)(asio::use_future).get().find("too long") != std::string::npos);
+    const std::string seen = std::move(later)(asio::use_future).get();
+    BOOST_CHECK(seen.find("too long") != std::string::npos);
 
     asio::io_context io;
     asio::io_context::strand old_style(io);

@@ -45,6 +45,7 @@ BOOST_AUTO_TEST_CASE(defaults_and_factories) {
 
     auto single = sluice::make_single_thread_executor();
     CHECK_INVALID(single.set_max_threads(2), "single-thread");
+    CHECK_INVALID(executor_service(sluice::options::single()).set_keep_alive(1s), "keep_alive");
     auto cached = sluice::make_cached_thread_pool();
     for (int i = 0; i < 20; ++i) {
         cached.execute(nothing);

@@ -13,7 +13,9 @@ BOOST_AUTO_TEST_CASE(results_of_every_kind) {
     executor_service s;
     int target = 0;
     auto reference = s.submit([&]() -> int& { return target; });
-    BOOST_CHECK(&reference.get() == &target && &std::move(reference).get() == &target);
+    BOOST_CHECK(&reference.get() == &target);
+    const int& from_rvalue = std::move(reference).get();
+    BOOST_CHECK(&from_rvalue == &target);
     auto text = s.submit([] { return std::string("again"); });
     static_assert(std::is_same_v<decltype(text.get()), std::string&> && !std::is_copy_constructible_v<decltype(text)>);
     BOOST_CHECK(text.get() == "again" && &text.get() == &text.get(1h));

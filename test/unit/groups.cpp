@@ -42,7 +42,8 @@ BOOST_AUTO_TEST_CASE(an_lvalue_range_is_left_whole_and_an_rvalue_consumed) {
     tasks.push_back(make(4));
     BOOST_CHECK(s.invoke_all(tasks)[0].get() == 4 && s.invoke_any(std::span(tasks)) == 4 && tasks[0]() == 4);
     const auto* first = tasks.data();
-    BOOST_CHECK(s.invoke_any(std::move(tasks)) == 4 && (*first)() == -1);
+    const int result = s.invoke_any(std::move(tasks));
+    BOOST_CHECK(result == 4 && (*first)() == -1);
 }
 
 BOOST_AUTO_TEST_CASE(a_time_limit_cancels_and_still_waits_for_started_bodies) {

@@ -155,7 +155,7 @@ BOOST_AUTO_TEST_CASE(every_error_is_reported_and_ends_no_other_task) {
     auto name = t.schedule(std::chrono::system_clock::now(), [] {
         std::string text(16, '\0');
         pthread_getname_np(pthread_self(), text.data(), text.size());
-        return std::string(text.c_str());
+        return text.substr(0, text.find('\0'));
     });
     BOOST_CHECK(name.get() == "ticker" && errors == 2);
     CHECK_INVALID(t.schedule(0s, 0s, nothing), "period");

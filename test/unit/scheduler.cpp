@@ -34,7 +34,7 @@ struct virtual_time {
     std::vector<long> starts;
     struct : sluice::scheduler {
         using scheduler::scheduler;
-        auto& core() { return *schedule_; }
+        sluice::detail::schedule_core& core() { return *schedule_; }
     } s{clock, count_into(errors)};
 };
 
@@ -136,7 +136,7 @@ BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
     CHECK_INVALID(s.schedule_at_fixed_rate(0s, 0s, nothing), "period");
     CHECK_INVALID(s.schedule_with_fixed_delay(0s, -1s, nothing), "above zero");
     CHECK_INVALID(s.schedule(0s, std::function<void()>()), "empty");
-    CHECK_INVALID(sluice::scheduler(asio::any_io_executor()), "executor");
+    CHECK_INVALID(sluice::scheduler{asio::any_io_executor()}, "executor");
 }
 
 BOOST_FIXTURE_TEST_CASE(a_throw_ends_no_other_task, virtual_time) {

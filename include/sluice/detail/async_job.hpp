@@ -5,6 +5,7 @@
 #include <sluice/detail/completion_work.hpp>
 #include <sluice/detail/job.hpp>
 
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/associated_allocator.hpp>
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/async_result.hpp>
@@ -134,6 +135,21 @@ template <class Outcome, class Token, class Begin, class... Args>
 auto async_job_operation(Token&& token, Begin begin, Args&&... args) {
     return boost::asio::async_initiate<Token, typename Outcome::signature>(
         initiate_job<Outcome, Begin>{std::move(begin)}, token, std::forward<Args>(args)...);
+}
+
+// The same, for an outcome that begins with an exception_ptr. Boost 1.81's yield_context cannot take one, so it is
+// given a tuple, which is unpacked here.
+template <class Outcome, class Token, class... Args>
+auto async_result_operation(Token&& token, Args&&... args) {
+    if constexpr (requires { token.reset_cancellation_state(); }) {
+        auto outcome = async_job_operation<Outcome>(boost::asio::as_tuple(token), std::forward<Args>(args)...);
+        if (std::get<0>(outcome))
+            std::rethrow_exception(std::get<0>(outcome));
+        if constexpr (std::tuple_size_v<decltype(outcome)> == 2)
+            return std::get<1>(std::move(outcome));
+    } else {
+        return async_job_operation<Outcome>(std::forward<Token>(token), std::forward<Args>(args)...);
+    }
 }
 
 // The outcome of a wait that only says that the job has settled.

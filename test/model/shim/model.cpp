@@ -40,7 +40,8 @@ struct schedule_state {
 
 template <class T, class... Args>
 T& construct(opaque& room, Args... args) {
-    static_assert(sizeof(T) <= sizeof room.bytes && alignof(T) <= alignof(opaque));
+    static_assert(sizeof(T) <= sizeof room.bytes);
+    static_assert(alignof(T) <= alignof(opaque));
     return *::new (static_cast<void*>(room.bytes)) T(args...);
 }
 
@@ -193,7 +194,7 @@ void word::store(std::uint64_t value, std::memory_order order, site where) {
 
 std::uint64_t word::modify(operation op, std::uint64_t operand, std::memory_order order, site where) {
     const step one;
-    word_impl& w = as<word_impl>(impl_);
+    auto& w = as<word_impl>(impl_);
     switch (op) {
     case operation::add:
         return w.fetch_add(operand, translate(order), info(where));
@@ -211,7 +212,7 @@ std::uint64_t word::modify(operation op, std::uint64_t operand, std::memory_orde
 bool word::compare_exchange(std::uint64_t& expected, std::uint64_t desired, bool weak, std::memory_order order,
                             site where) {
     const step one;
-    word_impl& w = as<word_impl>(impl_);
+    auto& w = as<word_impl>(impl_);
     return weak ? w.compare_exchange_weak(expected, desired, translate(order), info(where))
                 : w.compare_exchange_strong(expected, desired, translate(order), info(where));
 }
