@@ -8,7 +8,7 @@ namespace {
 
 void print(std::string_view source, const char* what) noexcept {
     try {
-        std::fprintf(stderr, "sluice: error in %s: %s\n", quoted(source).c_str(), quoted(what).c_str());
+        std::fprintf(stderr, "sluice: error in %s: %s\n", in_quotes(source).c_str(), in_quotes(what).c_str());
     } catch (const std::bad_alloc&) {
         std::fputs("sluice: an error could not be described: out of memory\n", stderr);
     }
@@ -16,7 +16,7 @@ void print(std::string_view source, const char* what) noexcept {
 
 } // namespace
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
     std::string result(1, '"');
     for (const char c : text) {
         const auto byte = static_cast<unsigned char>(c);

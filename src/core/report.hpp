@@ -10,7 +10,7 @@
 namespace sluice::detail {
 
 // `text` in double quotes, with quotes, backslashes and control characters escaped: it cannot forge a line of a log.
-std::string quoted(std::string_view text);
+std::string in_quotes(std::string_view text);
 
 // Gives `error` to `handler`. Without one, or if it throws, prints a line to stderr.
 void report(const error_handler& handler, std::string_view source, std::exception_ptr error) noexcept;

@@ -17,8 +17,8 @@ void relax(unsigned pauses) noexcept {
 }
 
 void back_off(unsigned round) noexcept {
-    if (round < 4)
-        relax(16U << round);
+    if (round < 3)
+        relax(64U << round);
     else if (round < 32)
         std::this_thread::yield(); // the holder has probably been preempted
     else

@@ -116,7 +116,7 @@ void engine::release_idle_waiters() noexcept {
 
 void engine::refuse_worker(const char* call) const {
     if (is_worker())
-        throw_error(errc::would_deadlock, call + (" on a thread of pool " + quoted(name_)));
+        throw_error(errc::would_deadlock, call + (" on a thread of pool " + in_quotes(name_)));
 }
 
 worker* engine::orphan_this_worker() noexcept {

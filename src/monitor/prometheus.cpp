@@ -44,7 +44,7 @@ public:
         std::set<std::string> seen;
         for (const pool_metrics& pool : pools) {
             if (!seen.insert(labels_.emplace_back(pool_label(pool.name))).second)
-                detail::throw_invalid_argument("the pool name " + detail::quoted(pool.name), "is used twice");
+                detail::throw_invalid_argument("the pool name " + detail::in_quotes(pool.name), "is used twice");
         }
     }
 

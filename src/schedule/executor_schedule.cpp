@@ -4,6 +4,8 @@
 
 #include <boost/asio/post.hpp>
 
+#include <bit>
+
 namespace sluice::detail {
 
 namespace asio = boost::asio;
@@ -59,15 +61,19 @@ void executor_schedule::replan() noexcept {
 void executor_schedule::pump(const work& outstanding) noexcept {
     time_point time = now();
     const time_point turn_ends = time + std::chrono::microseconds(50); // then the executor's other handlers get theirs
-    for (; time < turn_ends; time = now()) {
+    // While many are overdue and quick, the clock is read after 1, 2, 4, 8 and then every 16 of them.
+    for (unsigned runs = 1; time < turn_ends; ++runs) {
         due_run r = take_due(time);
-        if (r.next && *r.next <= time)
+        const bool more_due = r.next && *r.next <= time;
+        if (more_due)
             replan();
         else
             set_timer(outstanding);
         if (!r.job)
             return;
         run(r);
+        if (!more_due || runs % 16 == 0 || std::has_single_bit(runs))
+            time = now();
     }
     replan();
 }

@@ -47,7 +47,7 @@ void schedule_core::add(scheduled_job& j, start_time first, rhythm beat) {
     jobs_.fit(running_.load(std::memory_order_relaxed) + 1); // the running ones may come back
     j.rank = next_rank();
     enqueue(j);
-    const bool is_first = j.position == 0;
+    const bool is_first = &jobs_.first() == &j;
     lock.unlock();
     if (is_first)
         replan();
@@ -68,23 +68,24 @@ void schedule_core::withdraw(job& cancelled, errc) noexcept {
     cancelled_.add();
     if (is_awaited_.load())
         fewer_jobs_.notify_all();
-    const std::uint32_t position = j.position;
-    if (position == timetable::nowhere) // it was swept, or a thread met it after the cancel
+    if (j.slot == timetable::nowhere) // it was swept, or a thread met it after the cancel
         return;
+    const bool was_first = &jobs_.first() == &j;
     jobs_.erase(j);
     intrusive_ptr_release(&j); // not the last: the canceller has one
     lock.unlock();
-    if (position == 0)
+    if (was_first)
         replan();
 }
 
-schedule_core::due_run schedule_core::take(scheduled_job& j, time_point now) noexcept {
+schedule_core::due_run schedule_core::take(scheduled_job& j) noexcept {
     jobs_.erase(j);
     due_run r{{&j, false}, j.due.load(std::memory_order_relaxed), std::nullopt};
     if (!jobs_.empty())
         r.next = jobs_.first_due();
     if (j.claim(*this)) {
-        j.due.store(nominal_time(j.beat, r.due, now), std::memory_order_relaxed);
+        if (j.beat.counts != rhythm::kind::once)
+            j.due.store(nominal_time(j.beat, r.due, now()), std::memory_order_relaxed);
         running_.fetch_add(1);
         taken_.add();
     } else {
@@ -98,7 +99,7 @@ schedule_core::due_run schedule_core::take_due(time_point now) noexcept {
     while (!jobs_.empty()) {
         if (jobs_.first_due() > now || jobs_.first_due() == never)
             return {nullptr, {}, jobs_.first_due()};
-        if (due_run r = take(jobs_.first(), now); r.job)
+        if (due_run r = take(jobs_.first()); r.job)
             return r;
     }
     try {
@@ -162,11 +163,11 @@ time_point schedule_core::help(scheduled_job& j) {
         return never;
     const time_point time = now();
     std::unique_lock lock(lock_);
-    if (j.position == timetable::nowhere)
+    if (j.slot == timetable::nowhere)
         return never;
     if (const time_point due = j.due.load(std::memory_order_relaxed); due > time)
         return runs_in_real_time() ? due : never;
-    due_run r = take(j, time);
+    due_run r = take(j);
     lock.unlock();
     if (r.job)
         run(r);
@@ -231,7 +232,7 @@ void schedule_core::report(std::exception_ptr error) const noexcept {
 }
 
 void schedule_core::refuse() {
-    throw_error(errc::shut_down, quoted(name_) + " has been cancelled, and takes no more tasks");
+    throw_error(errc::shut_down, in_quotes(name_) + " has been cancelled, and takes no more tasks");
 }
 
 } // namespace sluice::detail

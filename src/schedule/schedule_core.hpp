@@ -68,7 +68,7 @@ private:
     void withdraw(job& cancelled, errc) noexcept override;
     // These need `lock_`.
     bool enqueue(scheduled_job& j) noexcept;
-    due_run take(scheduled_job& j, time_point now) noexcept;
+    due_run take(scheduled_job& j) noexcept;
 
     const std::string name_;
     const error_handler on_error_;

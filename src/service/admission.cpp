@@ -147,7 +147,7 @@ void service_core::count_unqueued(tally& outcome) noexcept {
 
 std::exception_ptr service_core::refusal(errc why) const {
     constexpr const char* states[] = {"running", "shut down", "stopping", "stopping", "terminated"};
-    return make_error(why, "pool " + quoted(name()) + " (" + states[static_cast<int>(state())] + ", " +
+    return make_error(why, "pool " + in_quotes(name()) + " (" + states[static_cast<int>(state())] + ", " +
                                std::to_string(threads()) + " threads, " + std::to_string(tasks_->size()) +
                                " queued) did not run the task");
 }

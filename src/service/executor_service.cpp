@@ -66,7 +66,7 @@ detail::job_ptr executor_service::termination() const {
 
 void executor_service::refuse_own_context(const execution_context* context) const {
     if (context == this)
-        detail::throw_error(errc::would_deadlock, "a handler on pool " + detail::quoted(name()) + " awaits its end");
+        detail::throw_error(errc::would_deadlock, "a handler on pool " + detail::in_quotes(name()) + " awaits its end");
 }
 
 void executor_service::refuse_own_coroutine() const {

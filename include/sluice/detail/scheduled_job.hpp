@@ -42,8 +42,8 @@ public:
     std::chrono::nanoseconds time_left() const noexcept;
     time_point help() override;
 
-    std::uint32_t position = 0; // in the timetable, under its owner's lock
-    std::uint64_t rank = 0;     // the order of submission, which breaks ties
+    std::uint32_t slot = 0; // in the timetable, under its owner's lock
+    std::uint64_t rank = 0; // the order of submission, which breaks ties
     std::atomic<time_point> due{};
     rhythm beat;
     std::shared_ptr<schedule_core> owner;
