@@ -80,7 +80,6 @@ void service_core::shutdown() noexcept {
 
 // The steps that need memory come before the stop, so a failure leaves a service that is merely shut down.
 std::vector<task> service_core::shutdown_now(std::vector<std::string>* still_running) {
-
     std::vector<task> left;
     lock_type lock(mutex_);
     ++alive_; // holds off termination, and with it the destructor

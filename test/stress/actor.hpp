@@ -152,7 +152,7 @@ private:
 
     void do_io() {
         using asio::ip::udp;
-        const asio::any_io_executor executor = d_.one_of<asio::any_io_executor>(
+        const auto executor = d_.one_of<asio::any_io_executor>(
             {service_.get_executor(), asio::make_strand(service_), pool_.get_executor()});
         if (d_.chance(90)) {
             auto timer = std::make_shared<asio::steady_timer>(executor, d_.below(100) * 1us);

@@ -118,6 +118,30 @@ BOOST_FIXTURE_TEST_CASE(random_schedules_run_on_time_with_ties_in_order, virtual
     BOOST_CHECK(wrong == 0 && model.empty());
 }
 
+BOOST_FIXTURE_TEST_CASE(the_survivors_of_a_burst_keep_their_order_and_can_be_cancelled, virtual_time) {
+    std::mt19937 random(2);
+    std::map<std::pair<long, int>, sluice::scheduled_future<void>> model;
+    std::vector<int> ran;
+    const auto add = [&](int id) {
+        const auto due = static_cast<long>(random() % 50);
+        model[{due, id}] = s.schedule(std::chrono::milliseconds(due), [&ran, id] { ran.push_back(id); });
+    };
+    const auto keep_one_in = [&](unsigned n) {
+        std::erase_if(model, [&](const auto& entry) { return random() % n != 0 && entry.second.cancel(); });
+    };
+    for (int id = 0; id < 20'000; ++id)
+        add(id);
+    keep_one_in(100);
+    add(20'000); // the timetable shrinks
+    keep_one_in(2);
+
+    std::vector<int> expected;
+    for (const auto& [key, future] : model)
+        expected.push_back(key.second);
+    clock.advance(1s);
+    BOOST_CHECK(!ran.empty() && ran == expected);
+}
+
 BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
     auto never = s.schedule(std::chrono::hours::max(), run_of());
     auto far = s.schedule_at(std::chrono::system_clock::time_point::max(), run_of());
