@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <utility>
 
 namespace sluice {
 
@@ -18,6 +19,12 @@ public:
     template <std::integral Integer>
     constexpr count(Integer n) noexcept : value_(static_cast<std::size_t>(n)), negative_(n != 0 && !(n > 0)) {}
 
+    /// Converts what stands for an integer, such as an enumerator or an atomic.
+    template <class T>
+    requires(!std::integral<T> && !std::same_as<T, count> &&
+             std::integral<decltype(+std::declval<const T&>())>) constexpr count(const T& n)
+        : count(+n) {}
+
     /// The number. \throws std::invalid_argument naming `setting` if it is negative.
     constexpr std::size_t value(std::string_view setting = "a count") const {
         if (negative_)
@@ -25,8 +32,8 @@ public:
         return value_;
     }
 
-    /// Compares the numbers.
-    friend constexpr bool operator==(count, count) noexcept = default;
+    /// The same as value().
+    constexpr operator std::size_t() const { return value(); }
 
 private:
     std::size_t value_;

@@ -20,10 +20,15 @@ struct shutdown_policy {
 ///
 /// A scheduled task counts as queued, but takes none of the queue's capacity and never meets the rejection handler.
 /// Each run is a task to the hooks and counters. `shutdown_now()` hands back the scheduled tasks after the queued ones.
-class SLUICE_DECL scheduled_executor_service : public executor_service, public detail::schedule_calls {
+class SLUICE_DECL scheduled_executor_service : public detail::schedule_calls, public executor_service {
+    // The bases are in this order so that the tasks which ~executor_service waits for can still call schedule().
 public:
     /// Starts no thread yet. \throws std::invalid_argument naming the field that is wrong.
     explicit scheduled_executor_service(options settings = {}, shutdown_policy policy = {});
+
+    /// \cond
+    explicit scheduled_executor_service(std::initializer_list<detail::no_value>) : scheduled_executor_service() {}
+    /// \endcond
 
     /// Cancels the periodic tasks and those not yet due, and then does as executor_service does.
     ~scheduled_executor_service() override;

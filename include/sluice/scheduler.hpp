@@ -4,6 +4,7 @@
 /// Scheduled tasks on any Asio executor.
 
 #include <sluice/detail/schedule_calls.hpp>
+#include <sluice/detail/standard_executor.hpp>
 #include <sluice/manual_clock.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
@@ -24,6 +25,11 @@ class SLUICE_DECL scheduler : public detail::schedule_calls {
 public:
     /// Runs its tasks on `executor`, which may be a strand. \throws std::invalid_argument if that is empty.
     explicit scheduler(const boost::asio::any_io_executor& executor, error_handler on_error = {});
+
+    /// Runs its tasks on a Networking TS executor, such as `io_context::strand`.
+    template <detail::networking_ts_executor Executor>
+    explicit scheduler(const Executor& executor, error_handler on_error = {})
+        : scheduler(detail::standard_executor(executor), std::move(on_error)) {}
 
     /// Runs its tasks on the executor of `context`.
     template <std::derived_from<boost::asio::execution_context> Context>

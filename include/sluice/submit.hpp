@@ -22,7 +22,7 @@ inline engine* pool_behind(const auto&) noexcept {
 
 template <class Allocator, unsigned Bits>
 engine* pool_behind(const pool_executor<thread_pool, Allocator, Bits>& e) noexcept {
-    return &engine_of(e);
+    return &*engine_of(e);
 }
 
 inline engine* pool_behind(const boost::asio::any_io_executor& e) noexcept {

@@ -74,11 +74,8 @@ private:
         w.has_just_polled = false;
         if (pool.take(w, out))
             return true;
-        if (!catch_completion(w, out))
-            return false;
-        w.has_just_polled = true;
-        pool.caught(w);
-        return true;
+        w.has_just_polled = catch_completion(w, out);
+        return w.has_just_polled;
     }
     bool catch_completion(worker& w, closure& out) noexcept;
     bool poll_one(worker& w) noexcept;
@@ -121,6 +118,8 @@ void engine::work(Pool& pool, Worker& w, closure first) noexcept {
             if (!find(pool, w, next) && !search(pool, w, next))
                 return;
             w.posted = false;
+            if (w.has_just_polled)
+                pool.caught(w);
             pool.run(w, next);
         }
     };

@@ -80,8 +80,13 @@ void job_set::retire(member& m, bool counts) noexcept {
     } else if (counts && !is_cancelled_ &&
                (rule_ == rule::first_success || (rule_ == rule::first_failure && !succeeded))) {
         replaced = std::exchange(decider_, m.work);
-        if (succeeded == (rule_ == rule::first_success))
+        if (succeeded == (rule_ == rule::first_success)) {
+            // A cancelled capture may own the group, whose destructor must not wait for this member.
+            const job_frame retiring(m.work.get(), false);
+            cancelled_.push_back(m);
             cancel(lock);
+            m.unlink();
+        }
     }
     if (--unfinished_ == 0)
         release_onlookers(lock);

@@ -63,6 +63,7 @@ void pool_core::run(pool_worker& w, closure& c) noexcept {
 
 // The job's entry stays in its queue, and does nothing when its turn comes.
 void pool_core::run_here(job& j) noexcept {
+    const scoped_value as_task(here().context, &context_);
     if (!in_strand() && j.start())
         j.complete();
 }

@@ -62,7 +62,7 @@ void executor_schedule::pump(const work& outstanding) noexcept {
     time_point time = now();
     const time_point turn_ends = time + std::chrono::microseconds(50); // then the executor's other handlers get theirs
     // While many are overdue and quick, the clock is read after 1, 2, 4, 8 and then every 16 of them.
-    for (unsigned runs = 1; time < turn_ends; ++runs) {
+    for (unsigned runs = 1; time < turn_ends && !gives_way(time); ++runs) {
         due_run r = take_due(time);
         const bool more_due = r.next && *r.next <= time;
         if (more_due)

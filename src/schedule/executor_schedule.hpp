@@ -21,6 +21,8 @@ public:
 
 protected:
     void replan() noexcept override;
+    // Whether the executor has something older than the first job, if that is due at `time`.
+    virtual bool gives_way(time_point /*time*/) noexcept { return false; }
 
 private:
     // Each pump carries outstanding work, so that setting the timer under the lock is never what starts a worker.

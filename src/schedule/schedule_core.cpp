@@ -22,8 +22,8 @@ time_point scheduled_job::help() {
     return owner->help(*this);
 }
 
-bool scheduled_job::repeats(const std::exception_ptr& error) noexcept {
-    return owner->repeat(*this, error);
+bool scheduled_job::repeats(const std::exception_ptr& error, bool is_veto) noexcept {
+    return owner->repeat(*this, error, is_veto);
 }
 
 void schedule_core::add(scheduled_job& j, start_time first, rhythm beat) {
@@ -133,9 +133,9 @@ void schedule_core::execute(scheduled_job& j, time_point) noexcept {
         j.complete();
 }
 
-bool schedule_core::repeat(scheduled_job& j, const std::exception_ptr& error) noexcept {
+bool schedule_core::repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept {
     const bool is_periodic = j.beat.counts != rhythm::kind::once;
-    if (error && (is_periodic || reports_one_shots_))
+    if (error && !is_reported && (is_periodic || reports_one_shots_))
         report(error);
     if (!is_periodic || (error && j.beat.options.on_failure == on_failure::stop))
         return false;

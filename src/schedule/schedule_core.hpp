@@ -34,7 +34,7 @@ public:
     void request_stop() noexcept { stop_.request_stop(); }
 
     // For scheduled_job.
-    bool repeat(scheduled_job& j, const std::exception_ptr& error) noexcept;
+    bool repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept;
     time_point help(scheduled_job& j);
 
 protected:

@@ -19,9 +19,13 @@ public:
     void add(scheduled_job& j, start_time first, rhythm beat) override {
         if (service_.state() != run_state::running)
             refuse();
+        const std::size_t threads = service_.threads();
         // Without this, a shutdown between the insertion and the posting of a pump could terminate the service.
         const tracked_ref guard{engine_ref(service_)};
-        if (service_.threads() == 0 && !service_.staff())
+        // As in Java, each call adds a worker while there are too few. The guard may have done so.
+        const bool adds_worker =
+            service_.threads() == 0 || (service_.is_understaffed() && service_.threads() == threads);
+        if (adds_worker && !service_.staff())
             refuse(service_.state() == run_state::running ? errc::thread_start_failed : errc::shut_down);
         executor_schedule::add(j, first, beat);
     }
@@ -62,6 +66,21 @@ private:
     void hand_back(std::vector<task>& out) override { take_all(out); }
     void add_to(statistics& s) const noexcept override { add_counters(s); }
 
+    std::optional<time_point> overdue(time_point time) const noexcept {
+        const auto first = peek();
+        return first && first->first <= time ? std::optional(first->first) : std::nullopt;
+    }
+
+    void queue_due() noexcept override {
+        if (overdue(now()))
+            replan();
+    }
+
+    bool gives_way(time_point time) noexcept override {
+        const auto due = overdue(time);
+        return due && service_.lets_task_go_first(*due);
+    }
+
     void execute(scheduled_job& j, time_point due) noexcept override { service_.run_job(j, due); }
     bool may_help() const noexcept override { return current_runner() == &service_; }
     void refuse() override { refuse(errc::shut_down); }
@@ -92,7 +111,8 @@ service_schedule& of(const std::shared_ptr<schedule_core>& core) noexcept {
 } // namespace detail
 
 scheduled_executor_service::scheduled_executor_service(options settings, shutdown_policy policy)
-    : executor_service(std::move(settings)), schedule_calls(std::make_shared<detail::service_schedule>(*this, policy)) {
+    : schedule_calls(nullptr), executor_service(std::move(settings)) {
+    schedule_ = std::make_shared<detail::service_schedule>(*this, policy);
     detail::service_access::core(*this)->set_annex({schedule_, &detail::of(schedule_)});
 }
 

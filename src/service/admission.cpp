@@ -16,7 +16,7 @@ void service_core::offer(task& t, bool use_handler) {
 }
 
 errc service_core::try_admit(task& t) {
-    if (options_.timings)
+    if (options_.timings || (annex_ && is_fifo_))
         stamp(t, clock::now());
     const result pushed = tracks_load_ ? result::closed : tasks_->push(t, entrance::door);
     if (pushed == result::queued)
@@ -51,7 +51,9 @@ errc service_core::admit(lock_type& lock, task& t, bool first_in_line) {
             }
             const result pushed = rules_.may_queue(load) ? tasks_->push(t, entrance::staff) : result::full;
             if (pushed == result::queued) {
-                load_ += tracks_load_; // the worker may be first, and wrap it: only the lock's holder reads it
+                // The worker may be first, and wrap the count: only the lock's holder relies on it.
+                if (tracks_load_ && ++load_ > rules_.workers && !start_failed)
+                    make_up_for_lost_worker(lock);
                 return {};
             }
             if (pushed == result::dead) {
@@ -91,6 +93,12 @@ void service_core::reject(task& t, errc why) {
     refuse(t, why);
     if (policy.type == kind::custom)
         options_.on_reject.custom_(std::move(t), owner_, why);
+}
+
+bool service_core::handler_may_block() const noexcept {
+    using kind = builtin_rejection::kind;
+    const kind type = options_.on_reject.builtin_.type;
+    return type == kind::caller_runs || type == kind::block || type == kind::custom;
 }
 
 bool service_core::displace_oldest(task& t, errc& why) {
@@ -204,6 +212,12 @@ void service_core::set_deadlines(job& j, const task_options& settings) {
     }
     if (end_by != never)
         alarms_->set(j, end_by, [](job& late) { late.cancel(errc::timed_out, true); });
+}
+
+job_ptr service_core::set_alarm(time_point due, alarm_thread::action act) {
+    job_ptr watch(new job);
+    alarms_->set(*watch, due, std::move(act));
+    return watch;
 }
 
 void service_core::post(task&& t) {

@@ -75,6 +75,8 @@ void executor_service::refuse_own_coroutine() const {
 }
 
 void executor_service::wait_idle() {
+    if (detail::task_annex* annex = core_->annex())
+        annex->queue_due();
     // Only continuations can be waiting with no worker, if none could start when they came.
     if (core_->is_stranded() && !core_->staff() && core_->is_stranded())
         std::rethrow_exception(core_->refusal(errc::thread_start_failed));

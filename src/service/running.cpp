@@ -14,6 +14,8 @@ service_worker& this_worker() noexcept {
 
 void service_core::work_until_dismissed(service_worker& w) noexcept {
     w.started.set(0);
+    if (!w.first) // it may have been started for a queued task
+        w.continuation_streak = longest_streak;
     work(*this, w, release(w.first));
 }
 
@@ -42,10 +44,19 @@ bool service_core::take(service_worker& w, closure& out) noexcept {
     return continuations_.pop(out, linger);
 }
 
+// It starts a worker, as it would have if it had been posted: if it blocks, someone must attend the reactor.
+void service_core::caught(service_worker& w) noexcept {
+    w.took_continuation = true;
+    if (is_understaffed())
+        staff();
+}
+
 void service_core::run(service_worker& w, closure& c) noexcept {
     if (w.took_continuation) {
-        if (tracks_load_)
-            ++load_;
+        if (tracks_load_ && ++load_ > threads()) {
+            lock_type lock(mutex_);
+            make_up_for_lost_worker(lock);
+        }
         run_inline(c);
         return shed_load();
     }
@@ -87,18 +98,29 @@ void service_core::run_here(job& j) noexcept {
     if (in_strand() || !j.claim(*this))
         return;
     tasks_->withdraw(j);
+    shed_load(); // it needs no worker now
     made_room();
+    const scoped_value as_task(here().context, &context_);
     run_observed(this_worker(), &j, nullptr, j.details ? j.details->offered : never);
 }
 
 void service_core::run_job(job& j, time_point since) noexcept {
     const scoped_value as_task(here().context, &context_);
-    if (tracks_load_)
-        ++load_;
     run_observed(this_worker(), &j, nullptr, since);
+    if (!is_fifo_) // such a queue has no place in time to compare with, so the two kinds take turns
+        this_worker().continuation_streak = longest_streak;
 }
 
+bool service_core::lets_task_go_first(time_point due) noexcept {
+    const bool is_older = is_fifo_ && tasks_->size() > 0 && tasks_->oldest().value_or(never) <= due;
+    if (is_older)
+        this_worker().continuation_streak = longest_streak;
+    return is_older;
+}
+
+// `bare` is null for a job that runs inside something else, and so adds nothing to the load.
 void service_core::run_observed(service_worker& w, job* j, closure* bare, time_point since) noexcept {
+    const bool holds_load = tracks_load_ && bare;
     if (j && j->details && std::min(j->details->start_by, j->details->end_by) != never) {
         // The alarm thread may be behind, and a late task must not start.
         if (const job_details& d = *j->details; clock::now() >= std::min(d.start_by, d.end_by)) {
@@ -109,7 +131,9 @@ void service_core::run_observed(service_worker& w, job* j, closure* bare, time_p
     }
     if (j && !j->start()) {
         ++tally_of_lost(j->error());
-        return shed_load();
+        if (holds_load)
+            shed_load();
+        return;
     }
 
     const std::string_view label = j ? j->label() : std::string_view();
@@ -133,14 +157,14 @@ void service_core::run_observed(service_worker& w, job* j, closure* bare, time_p
         signal(*watch);
     if (w.timings)
         w.timings->run_time.record(clock::now() - start);
-    if (tracks_load_)
+    if (holds_load)
         --load_; // before the count, so that a worker which is seen to be idle can be handed a task
     w.completed.add();
     if (depth > 0)
         w.running_since.store(outer_start, std::memory_order_relaxed);
     if (shown)
         shown->show(nullptr);
-    if (tracks_load_)
+    if (holds_load)
         made_room();
 }
 
@@ -180,10 +204,8 @@ bool service_core::run_between_hooks(job* j, closure* bare, std::string_view lab
 
 job_ptr service_core::watch_for_slowness(std::string_view label) noexcept {
     try {
-        job_ptr watch(new job);
-        alarms_->set(*watch, deadline_after(options_.slow_task_after),
-                     [this, label = std::string(label)](job&) { call_hook(options_.on_slow_task, label); });
-        return watch;
+        return set_alarm(deadline_after(options_.slow_task_after),
+                         [this, label = std::string(label)](job&) { call_hook(options_.on_slow_task, label); });
     } catch (...) {
         report(std::current_exception());
         return nullptr;

@@ -20,6 +20,7 @@ service_core::service_core(executor_service& owner, options settings)
     : engine(owner, std::move(settings.name), std::move(settings.on_error)), owner_(owner),
       options_(std::move(settings)), tracks_load_(pool_rules(options_).tracks_load()),
       observes_tasks_(options_.before_task || options_.after_task || options_.timings || options_.on_slow_task),
+      is_fifo_(queue_access::settings(options_.queue).type != queue_settings::kind::ordered),
       max_waiters_(options_.max_waiters.value("max_waiters")),
       alarms_(std::make_shared<alarm_thread>(name() + "-alarm")), termination_(make_job<void>([this] {
           call_hook(options_.on_terminated);

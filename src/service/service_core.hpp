@@ -17,6 +17,8 @@ public:
     // Fills `out`, which is empty, and leaves it as much spare capacity as it had.
     virtual void hand_back(std::vector<task>& out) = 0;
     virtual void add_to(statistics& s) const noexcept = 0;
+    // Queues a continuation for what is due, without waiting for a timer to say so.
+    virtual void queue_due() noexcept = 0;
 
 protected:
     ~task_annex() = default;
@@ -44,6 +46,9 @@ public:
     job_ptr join_line(task t, bool is_async);
     std::exception_ptr refusal(errc why) const;
     void count_refusal() noexcept { count_unqueued(rejected_); }
+    bool handler_may_block() const noexcept;
+    // Calls `act` at `due`, unless the job that this returns has been signalled by then.
+    job_ptr set_alarm(time_point due, alarm_thread::action act);
 
     // Workers.
     bool prestart();
@@ -51,6 +56,7 @@ public:
     void resize(const char* setting, const std::function<void(pool_sizes&)>& change);
     // Starts a worker if a continuation would. Returns whether there is one.
     bool staff();
+    bool is_understaffed() const noexcept { return is_understaffed_.load(); }
     bool is_stranded() const noexcept {
         return threads() == 0 && state() < run_state::stop && continuations_.size() > 0;
     }
@@ -62,6 +68,8 @@ public:
     void run_in_caller(closure& c) noexcept;
     // Runs a loose job, which has waited since `since`, as a task of the calling worker.
     void run_job(job& j, time_point since) noexcept;
+    // Whether a queued task comes before what was due at `due`. If so, it is what the calling worker takes next.
+    bool lets_task_go_first(time_point due) noexcept;
 
     // Lifecycle.
     void shutdown() noexcept;
@@ -73,6 +81,7 @@ public:
     const job_ptr& termination() const noexcept { return termination_; }
     // Only before the first task.
     void set_annex(std::shared_ptr<task_annex> annex) noexcept { annex_ = std::move(annex); }
+    task_annex* annex() const noexcept { return annex_.get(); }
 
     statistics stats() const;
     std::optional<task_timings> timings() const;
@@ -118,6 +127,7 @@ private:
     void conclude(place& p, errc why) noexcept;
     void made_room() noexcept;
     void shed_load() noexcept;
+    void make_up_for_lost_worker(lock_type& lock) noexcept;
 
     // Workers.
     void publish() noexcept;
@@ -132,7 +142,7 @@ private:
     // Running.
     void work_until_dismissed(service_worker& w) noexcept;
     bool take(service_worker& w, closure& out) noexcept;
-    static void caught(service_worker& w) noexcept { w.took_continuation = true; }
+    void caught(service_worker& w) noexcept;
     void run(service_worker& w, closure& c) noexcept;
     void run_task(service_worker& w, closure& c) noexcept;
     void run_observed(service_worker& w, job* j, closure* bare, time_point since) noexcept;
@@ -163,6 +173,7 @@ private:
     const options options_;
     const bool tracks_load_;
     const bool observes_tasks_; // even a bare task has hooks or timings
+    const bool is_fifo_;
     const std::size_t max_waiters_;
     std::stop_source stop_;
     const task_context context_{this, &stop_};
@@ -175,6 +186,7 @@ private:
     std::atomic<run_state> state_{run_state::running};
     std::atomic<bool> attention_{false}; // a worker may have to leave
     std::atomic<bool> at_max_{false};
+    std::atomic<bool> is_understaffed_{false};
     std::atomic<bool> has_line_{false};
     std::atomic<bool> abandoning_{false}; // the destructor has begun
     counter threads_;

@@ -18,6 +18,7 @@ void service_core::publish() noexcept {
     state_.store(rules_.state);
     attention_.store(rules_.must_leave());
     at_max_.store(!rules_.may_grow() && rules_.starting == 0);
+    is_understaffed_.store(rules_.starts_for_continuation());
     has_line_.store(!line_.empty());
     largest_threads_.set(std::max<std::uint64_t>(largest_threads_.get(), rules_.confirmed()));
     threads_.set(rules_.confirmed());
@@ -165,6 +166,13 @@ bool service_core::staff() {
     if (!is_starting_here())
         launched_.wait(lock, [this] { return rules_.confirmed() > 0 || rules_.starting == 0; });
     return rules_.confirmed() > 0;
+}
+
+// A task was queued for an idle worker, which has taken a continuation instead. Each side adds to `load_` and then
+// calls this if it is too high, so the later one does.
+void service_core::make_up_for_lost_worker(lock_type& lock) noexcept {
+    if (rules_.state < run_state::stop && rules_.may_grow() && load_.load() > rules_.workers && !tasks_->empty())
+        start_worker(lock, nullptr);
 }
 
 bool service_core::prestart() {

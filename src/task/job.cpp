@@ -42,15 +42,16 @@ bool job::is_at(const job_host* pool) const noexcept {
 
 bool job::complete(std::exception_ptr veto) noexcept {
     const job_frame frame(this, true);
+    const bool is_veto = veto != nullptr;
     std::exception_ptr error = std::move(veto);
     try {
-        if (!error)
+        if (!is_veto)
             invoke();
     } catch (...) {
         error = std::current_exception();
     }
     const bool failed = error != nullptr;
-    if (repeats(error))
+    if (repeats(error, is_veto))
         return failed;
     destroy_callable();
 

@@ -318,6 +318,42 @@ BOOST_AUTO_TEST_CASE(an_endless_continuation_does_not_hold_up_the_destructor) {
     BOOST_CHECK(!s.is_shutdown());
 }
 
+BOOST_AUTO_TEST_CASE(a_completion_starts_a_worker_even_if_it_is_never_queued) {
+    for (int round = 0; round < 50; ++round) {
+        std::atomic<bool> may_start{true};
+        executor_service s({.core_threads = 2, .thread_factory = [&](const std::string&, std::function<void()> body) {
+                                return may_start ? std::thread(std::move(body)) : std::thread();
+                            }});
+        asio::steady_timer timer(s, 0s);
+        const blocker hold;
+        s.execute([&] { // its worker then finds the completion by polling
+            may_start = false;
+            timer.async_wait([block = hold.task(true)](error_code) { block(); });
+            may_start = true;
+        });
+        hold.await_started();
+        BOOST_REQUIRE_EQUAL(s.stats().threads, 2U);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(a_task_gets_a_worker_though_a_continuation_takes_the_idle_one) {
+    const sluice::options eager{.core_threads = 1, .max_threads = 4, .growth = sluice::growth::threads_first};
+    for (int round = 0; round < 200; ++round) {
+        executor_service s(round % 2 ? sluice::options::cached() : eager);
+        s.submit(nothing);
+        s.wait_idle();
+        const blocker hold;
+        sluice::future<void> f;
+        if (round % 4 < 2)
+            f = s.submit(nothing);
+        asio::post(s.io_executor(), hold.task(true));
+        if (!f.valid())
+            f = s.submit(nothing);
+        f.get();
+        BOOST_REQUIRE_LE(s.stats().largest_threads, 3U);
+    }
+}
+
 BOOST_AUTO_TEST_CASE(threads_first_is_exact_under_racing_submitters) {
     for (int round = 0; round < 100; ++round) {
         executor_service s({.core_threads = 2,

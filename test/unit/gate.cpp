@@ -116,6 +116,13 @@ BOOST_AUTO_TEST_CASE(continuations_always_run) {
           [](executor_service& s, body f) {
               asio::dispatch(asio::any_io_executor(asio::make_strand(s.get_executor())), std::move(f));
           }},
+         {"converted strand",
+          [](executor_service& s, body f) {
+              asio::strand<asio::any_io_executor> erased = asio::make_strand(s);
+              erased = asio::make_strand(s);
+              const asio::strand<executor_service::io_executor_type> typed = asio::make_strand(s);
+              asio::post(erased, [typed, f = std::move(f)] { asio::post(typed, f); });
+          }},
          {"any_io_executor",
           [](executor_service& s, body f) { asio::post(asio::any_io_executor(s.get_executor()), std::move(f)); }},
          {"bind_executor", [](executor_service& s, body f) { asio::post(asio::bind_executor(s.get_executor(), f)); }},

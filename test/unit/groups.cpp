@@ -58,6 +58,28 @@ BOOST_AUTO_TEST_CASE(a_time_limit_cancels_and_still_waits_for_started_bodies) {
     BOOST_CHECK(hold.started() == hold.stopped() && returned == (hold.started() > 0));
 }
 
+BOOST_AUTO_TEST_CASE(a_time_limit_and_a_stop_request_reach_a_caller_inside_the_rejection_handler) {
+    for (const sluice::rejection_handler& handler : {sluice::rejection_handler(sluice::reject::caller_runs),
+                                                     sluice::rejection_handler(sluice::reject::block_for(1h))}) {
+        executor_service s({.core_threads = 1, .queue = sluice::queue::bounded(1), .on_reject = handler});
+        const blocker busy;
+        busy.occupy(s);
+        const blocker hold;
+        std::atomic<bool> returned{false};
+        const std::vector<int_task> tasks(3, until_stopped(hold, returned));
+        for (const auto& f : s.invoke_all(tasks, 10ms))
+            BOOST_CHECK(f.is_cancelled());
+        CHECK_ERRC(s.invoke_any(tasks, 10ms), errc::timed_out);
+
+        executor_service outer;
+        error_code thrown;
+        auto caller = outer.submit([&] { thrown = thrown_by([&] { s.invoke_all(tasks); }); });
+        await([&] { return s.stats().queued == 1; });
+        caller.cancel_and_wait();
+        BOOST_CHECK(thrown == errc::cancelled && hold.started() == hold.stopped() && s.stats().queued == 0);
+    }
+}
+
 BOOST_AUTO_TEST_CASE(a_refusal_midway_cancels_the_others) {
     executor_service s({.core_threads = 1, .queue = sluice::queue::bounded(1)});
     const blocker hold;
@@ -111,6 +133,20 @@ BOOST_AUTO_TEST_CASE(a_group_waits_for_its_own_tasks_only_and_is_reusable) {
         g.wait();
         BOOST_REQUIRE(p.runs() == round && p.released());
     }
+}
+
+BOOST_AUTO_TEST_CASE(a_group_may_be_owned_by_the_tasks_that_it_cancels) {
+    executor_service s({.core_threads = 1});
+    const blocker hold;
+    hold.occupy(s);
+    auto g = std::make_shared<sluice::task_group>(s);
+    const std::weak_ptr<sluice::task_group> watch = g;
+    g->run([g] { explode(); });
+    g->run([g] {});
+    g.reset();
+    hold.release();
+    s.wait_idle();
+    BOOST_CHECK(watch.expired() && s.stats().cancelled == 1);
 }
 
 BOOST_AUTO_TEST_CASE(the_first_exception_cancels_the_rest) {

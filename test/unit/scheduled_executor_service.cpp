@@ -47,6 +47,90 @@ BOOST_AUTO_TEST_CASE(runs_are_tasks_that_bypass_the_bound) {
     BOOST_CHECK(stats.submitted == 8 && stats.completed == 6 && stats.cancelled == 1 && adds_up(stats));
 }
 
+BOOST_AUTO_TEST_CASE(each_call_adds_a_worker_up_to_the_core_size) {
+    auto s = sluice::make_scheduled_thread_pool(6);
+    for (std::size_t calls = 1; calls <= 6; ++calls) {
+        s.schedule(1h, nothing);
+        BOOST_CHECK_GE(s.stats().threads, calls);
+    }
+    s.schedule(1h, nothing);
+    BOOST_CHECK_EQUAL(s.stats().largest_threads, 6U);
+}
+
+BOOST_AUTO_TEST_CASE(runs_and_queued_tasks_keep_their_order_in_time) {
+    for (const sluice::queue& q : {sluice::queue::unbounded(), sluice::queue::lockfree(100)}) {
+        journal<int> order;
+        scheduled_executor_service s({.core_threads = 1, .queue = q});
+        const blocker hold;
+        hold.occupy(s);
+        for (int i = 0; i < 8; ++i) {
+            if (i % 3 == 0)
+                s.execute(order.adding(i));
+            else
+                s.schedule(0s, order.adding(i));
+            await([called = steady_clock::now()] { return steady_clock::now() > called; });
+        }
+        hold.release();
+        s.wait_idle();
+        CHECK_ITEMS(order.items(), 0, 1, 2, 3, 4, 5, 6, 7);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(on_a_priority_queue_runs_and_tasks_take_turns) {
+    journal<int> order;
+    scheduled_executor_service s({.core_threads = 1, .queue = sluice::queue::priority(10)});
+    const blocker hold;
+    hold.occupy(s);
+    for (int i = 0; i < 3; ++i) {
+        s.execute(order.adding(0));
+        s.schedule(0s, [&] { order.add(1), sluice::this_task::sleep_for(1ms); }); // long enough to be a whole turn
+    }
+    hold.release();
+    s.wait_idle();
+    CHECK_ITEMS(order.items(), 1, 0, 1, 0, 1, 0);
+}
+
+BOOST_AUTO_TEST_CASE(wait_idle_covers_what_is_due_before_the_timer_has_fired) {
+    auto s = sluice::make_scheduled_thread_pool(1);
+    for (int round = 0; round < 100; ++round) {
+        const auto f = s.schedule(300us, nothing);
+        while (f.time_left() > 0s)
+            std::this_thread::yield();
+        s.wait_idle();
+        BOOST_REQUIRE(f.is_done());
+    }
+}
+
+BOOST_AUTO_TEST_CASE(a_run_occupies_one_worker_of_a_hand_off) {
+    scheduled_executor_service s({.core_threads = 2, .queue = sluice::queue::handoff()});
+    const blocker hold;
+    s.prestart_all_core_threads();
+    s.schedule(0s, hold.task());
+    hold.await_started();
+    await([&] { return !s.try_submit(nothing).error(); }); // once the other worker has set the timer
+    BOOST_CHECK_EQUAL(s.stats().largest_threads, 2U);
+}
+
+BOOST_AUTO_TEST_CASE(a_hook_that_fails_a_periodic_run_is_reported_once) {
+    std::atomic<int> errors{0};
+    scheduled_executor_service s({.on_error = count_into(errors), .before_task = [](auto) { explode(); }});
+    BOOST_CHECK_THROW(s.schedule_at_fixed_rate(0s, 1h, nothing).get(), boom);
+    s.wait_idle();
+    BOOST_CHECK_EQUAL(errors, 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_task_that_the_destructor_waits_for_is_refused_a_schedule) {
+    sluice::future<error_code> late;
+    {
+        scheduled_executor_service s({});
+        late = s.submit([&] {
+            await([&] { return s.is_shutdown(); });
+            return thrown_by([&] { s.schedule(0s, nothing); });
+        });
+    }
+    BOOST_CHECK(late.get() == errc::shut_down);
+}
+
 BOOST_AUTO_TEST_CASE(with_no_core_thread_a_worker_stays_just_while_there_are_tasks) {
     auto s = sluice::make_scheduled_thread_pool(0);
     for (int i = 0; i < 2; ++i) {

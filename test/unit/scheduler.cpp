@@ -3,9 +3,10 @@
 #include "support/support.hpp"
 
 #include <sluice/scheduler.hpp>
-#include <sluice/thread_pool.hpp>
+#include <sluice/submit.hpp>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/io_context_strand.hpp>
 
 #include <map>
 #include <random>
@@ -245,6 +246,38 @@ BOOST_AUTO_TEST_CASE(runs_never_overlap_and_none_follows_cancel_and_wait) {
         pool.wait_idle();
         BOOST_REQUIRE_EQUAL(runs, final_runs);
     }
+}
+
+BOOST_AUTO_TEST_CASE(a_task_that_a_run_helps_keeps_its_own_pools_stop_request) {
+    const blocker hold;
+    {
+        sluice::thread_pool pool(1);
+        std::optional<sluice::scheduler> s(std::in_place, pool);
+        s->schedule(0s, [&] { sluice::submit(pool, hold.task()).wait(); });
+        hold.await_started();
+        s.reset();
+        hold.release();
+        pool.join();
+        BOOST_CHECK_EQUAL(hold.stopped(), 0);
+    }
+    const blocker second;
+    sluice::manual_clock clock;
+    sluice::scheduler s(clock);
+    sluice::executor_service service({.core_threads = 1});
+    s.schedule(0s, [&] { service.submit(second.task()).wait(); });
+    service.execute([&] { clock.advance(1s); });
+    second.await_started();
+    service.shutdown_now();
+    BOOST_CHECK(service.await_termination() && second.stopped() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(it_runs_on_a_networking_ts_strand) {
+    asio::io_context io;
+    const asio::io_context::strand strand(io);
+    sluice::scheduler s(strand);
+    auto inside = s.schedule(1ms, [&] { return strand.running_in_this_thread(); });
+    io.run();
+    BOOST_CHECK(inside.is_done() && inside.get());
 }
 
 BOOST_AUTO_TEST_CASE(on_a_strand_runs_are_serial_and_the_destructor_cancels) {

@@ -30,6 +30,10 @@ BOOST_AUTO_TEST_CASE(durations_round_up_and_saturate) {
 BOOST_AUTO_TEST_CASE(counts_take_any_integer_and_do_not_wrap) {
     BOOST_CHECK_EQUAL(sluice::count(std::uint8_t{200}).value(), 200U);
     BOOST_CHECK_EQUAL(sluice::count(SIZE_MAX).value(), SIZE_MAX);
+    enum { four = 4, minus_one = -1 };
+    const std::size_t converted = sluice::count(four);
+    BOOST_CHECK(converted == 4 && sluice::count(std::atomic<int>(2)) == sluice::count(2));
+    CHECK_INVALID(sluice::count(minus_one).value(), "negative");
     CHECK_INVALID(sluice::count(short{-1}).value("width"), "width must not be negative");
 }
 

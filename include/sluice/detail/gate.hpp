@@ -63,13 +63,19 @@ private:
     engine_ref engine_;
 };
 
+// What a strand<gate> holds. Moving one into another kind of strand casts this back to a gate.
+struct strand_executor : service_executor {
+    explicit strand_executor(const service_executor& e) noexcept : service_executor(e) {}
+    operator gate() const noexcept { return gate(engine_of(*this)); }
+};
+
 } // namespace sluice::detail
 
 template <>
-class boost::asio::strand<sluice::detail::gate> : public strand<sluice::detail::service_executor> {
+class boost::asio::strand<sluice::detail::gate> : public strand<sluice::detail::strand_executor> {
 public:
     explicit strand(const sluice::detail::gate& g)
-        : strand<sluice::detail::service_executor>(static_cast<sluice::detail::service_executor>(g)) {}
+        : strand<sluice::detail::strand_executor>(sluice::detail::strand_executor(g)) {}
 };
 
 template <class T, class Default>

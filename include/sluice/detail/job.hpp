@@ -121,8 +121,8 @@ protected:
     virtual ~job() = default;
     virtual void invoke() {}
     virtual void destroy_callable() noexcept {}
-    // Called when the body has returned. True keeps the job alive: it has entered its queue again.
-    virtual bool repeats(const std::exception_ptr&) noexcept { return false; }
+    // Called when the body has returned, or was vetoed. True keeps the job alive: it has entered its queue again.
+    virtual bool repeats(const std::exception_ptr&, bool /*is_veto*/) noexcept { return false; }
 
 private:
     enum class phase : unsigned char { loose, queued, running, ended };

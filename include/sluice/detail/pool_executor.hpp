@@ -133,8 +133,8 @@ public:
     friend bool operator==(const pool_executor& a, const pool_executor& b) noexcept {
         return a.engine_ == b.engine_ && a.allocator_ == b.allocator_;
     }
-    friend engine& engine_of(const pool_executor& e) noexcept {
-        return *e.engine_;
+    friend engine_ref engine_of(const pool_executor& e) noexcept {
+        return e.engine_;
     }
 
 private:

@@ -55,7 +55,7 @@ protected:
     explicit schedule_calls(std::shared_ptr<schedule_core> core) noexcept : schedule_(std::move(core)) {}
     ~schedule_calls() = default;
 
-    const std::shared_ptr<schedule_core> schedule_;
+    std::shared_ptr<schedule_core> schedule_;
     /// \endcond
 };
 

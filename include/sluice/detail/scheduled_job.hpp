@@ -49,7 +49,7 @@ public:
     std::shared_ptr<schedule_core> owner;
 
 protected:
-    bool repeats(const std::exception_ptr& error) noexcept override;
+    bool repeats(const std::exception_ptr& error, bool is_veto) noexcept override;
 };
 
 SLUICE_DECL void add_job(schedule_core& core, scheduled_job& j, start_time first, rhythm beat);
