@@ -5,6 +5,7 @@
 
 #include <sluice/detail/throw.hpp>
 
+#include <algorithm>
 #include <chrono>
 
 namespace sluice {
@@ -66,6 +67,12 @@ constexpr std::chrono::nanoseconds between(time_point from, time_point to) noexc
         __builtin_sub_overflow(to.time_since_epoch().count(), from.time_since_epoch().count(), &difference))
         return to > from ? std::chrono::nanoseconds::max() : std::chrono::nanoseconds::min();
     return std::chrono::nanoseconds(difference);
+}
+
+// What to give a condition variable. Some standard libraries move the deadline to the system clock, where a distant one
+// overflows, and the wait then returns at once without even releasing its lock.
+constexpr time_point waitable(time_point deadline) noexcept {
+    return std::min(deadline, time_point(std::chrono::years(100)));
 }
 
 inline time_point deadline_after(duration d) noexcept {

@@ -47,17 +47,17 @@ public:
     }
 #endif
 #if BOOST_VERSION >= 108900
-    /// Allocates Asio's services with `allocator` (Boost 1.89 and later).
+    /// Allocates Asio's services with `alloc` (Boost 1.89 and later).
     template <class Allocator>
-    thread_pool(std::allocator_arg_t, const Allocator& allocator, count threads = default_size())
-        : execution_context(std::allocator_arg, allocator) {
+    thread_pool(std::allocator_arg_t, const Allocator& alloc, count threads = default_size())
+        : execution_context(std::allocator_arg, alloc) {
         start(threads);
     }
 
-    /// Allocates Asio's services with `allocator`, and makes `services` first (Boost 1.89 and later).
+    /// Allocates Asio's services with `alloc`, and makes `services` first (Boost 1.89 and later).
     template <class Allocator>
-    thread_pool(std::allocator_arg_t, const Allocator& allocator, count threads, const service_maker& services)
-        : execution_context(std::allocator_arg, allocator, services) {
+    thread_pool(std::allocator_arg_t, const Allocator& alloc, count threads, const service_maker& services)
+        : execution_context(std::allocator_arg, alloc, services) {
         start(threads);
     }
 #endif

@@ -94,7 +94,8 @@ bool pool_core::take_turn(pool_worker& w, closure& out) noexcept {
 
     for (std::size_t left = lanes_.size(); left > 0; --left) {
         w.next_inbox = (w.next_inbox + 1) % lanes_.size();
-        if (const std::size_t n = lanes_[w.next_inbox]->inbox.pop_batch(space(), false)) {
+        fifo_queue& inbox = lanes_[w.next_inbox]->inbox;
+        if (const std::size_t n = inbox.may_have_more(false) ? inbox.pop_batch(space()) : 0) {
             own.push(std::span(batch).first(n));
             break;
         }
@@ -121,15 +122,16 @@ bool pool_core::take_posted(pool_worker& w, closure& out, bool linger) noexcept 
         if (++w.next_inbox >= lanes_.size())
             w.next_inbox = 0;
         fifo_queue& inbox = lanes_[w.next_inbox]->inbox;
-        if (fetch_batch(w, out, [&](std::span<closure> batch) { return inbox.pop_batch(batch, linger); }))
+        if (inbox.may_have_more(linger) &&
+            fetch_batch(w, out, [&](std::span<closure> batch) { return inbox.pop_batch(batch); }))
             return true;
     }
     return false;
 }
 
 bool pool_core::steal(pool_worker& w, closure& out) noexcept {
-    for (std::size_t i = 0; size_ > 1 && i < lanes_.size(); ++i) {
-        lane& victim = *lanes_[(w.suspect + i) % lanes_.size()];
+    for (std::size_t i = w.suspect; size_ > 1 && i < w.suspect + size_; ++i) {
+        lane& victim = *lanes_[i < size_ ? i : i - size_];
         const std::size_t size = victim.deque.size();
         if (size == 0)
             continue;

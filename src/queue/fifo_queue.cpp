@@ -70,15 +70,12 @@ task_queue::result fifo_queue::push(task& t, entrance by) {
     return result::queued;
 }
 
-bool fifo_queue::peek(bool linger) noexcept {
-    // A consumer on a producer's heels takes the tail's cache line from it after every push or two, and both crawl.
-    // Standing back for a microsecond lets the producer write some hundred entries undisturbed.
-    if (streaming_.load(std::memory_order_relaxed)) {
-        if (linger)
-            relax(128);
-        streaming_.store(false, std::memory_order_relaxed);
-    }
-    return accepted_.get() != read_.get();
+// A consumer on a producer's heels takes the tail's cache line from it after every push or two, and both crawl.
+// Standing back for a microsecond lets the producer write some hundred entries undisturbed.
+void fifo_queue::stand_back(bool linger) noexcept {
+    if (linger)
+        relax(128);
+    streaming_.store(false, std::memory_order_relaxed);
 }
 
 std::size_t fifo_queue::readable() noexcept {
@@ -117,9 +114,7 @@ bool fifo_queue::pop_one(closure& out) noexcept {
     }
 }
 
-std::size_t fifo_queue::pop_batch(std::span<closure> out, bool linger) noexcept {
-    if (!may_have_more(linger))
-        return 0;
+std::size_t fifo_queue::pop_batch(std::span<closure> out) noexcept {
     const std::lock_guard lock(head_lock_);
     const std::size_t n = std::min(out.size(), (readable() + 1) / 2);
     for (closure& c : out.first(n))

@@ -24,8 +24,16 @@ public:
 
     result push(task& t, entrance by) override;
     bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
+    // A look without a lock. An I/O-bound worker takes one at every queue for each handler.
+    bool may_have_more(bool linger) noexcept {
+        if (read_.get() != known_.get())
+            return true;
+        if (streaming_.load(std::memory_order_relaxed))
+            stand_back(linger);
+        return accepted_.get() != read_.get();
+    }
     // Takes the older half of what there is, as far as it fits. For a queue with no host.
-    std::size_t pop_batch(std::span<closure> out, bool linger) noexcept;
+    std::size_t pop_batch(std::span<closure> out) noexcept;
     void withdraw(job& j) noexcept override;
     void set_door(bool open) noexcept override;
     bool empty() noexcept override;
@@ -50,8 +58,7 @@ private:
     const closure* slot_at(const chunk* c, std::size_t index) const noexcept; // it may lie in the next chunk
     closure& step(cursor& c) const noexcept;
 
-    bool may_have_more(bool linger) noexcept { return read_.get() != known_.get() || peek(linger); }
-    bool peek(bool linger) noexcept;
+    void stand_back(bool linger) noexcept;
     bool pop_one(closure& out) noexcept;
     // These need `head_lock_`.
     std::size_t readable() noexcept;

@@ -35,7 +35,7 @@ void alarm_thread::run() noexcept {
         const time_point next = alarms_.empty() ? never : alarms_.begin()->due;
         if (next > clock::now()) {
             waking_at_ = next;
-            changed_.wait_until(lock, next);
+            changed_.wait_until(lock, waitable(next));
             waking_at_ = time_point::min();
             continue;
         }

@@ -19,7 +19,7 @@ public:
         if (deadline == never)
             changed_.wait(lock, ready);
         else
-            changed_.wait_until(lock, deadline, ready);
+            changed_.wait_until(lock, waitable(deadline), ready);
         // If it is too late to leave, a wake() is on its way to this object.
         if (!woken_ && !j.detach(ticket))
             changed_.wait(lock, [this] { return woken_; });

@@ -29,7 +29,8 @@ bool this_task::sleep_for(duration d) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     if (d.count() > 0)
-        std::condition_variable_any().wait_until(lock, stop, detail::deadline_after(d), [] { return false; });
+        std::condition_variable_any().wait_until(lock, stop, detail::waitable(detail::deadline_after(d)),
+                                                 [] { return false; });
     return !stop.stop_requested();
 }
 

@@ -59,7 +59,7 @@ bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexc
     while (s.is_linked()) {
         if (deadline == never) {
             s.woken.wait(lock);
-        } else if (s.woken.wait_until(lock, deadline) == std::cv_status::timeout && s.is_linked()) {
+        } else if (s.woken.wait_until(lock, waitable(deadline)) == std::cv_status::timeout && s.is_linked()) {
             bench_.erase(bench_.iterator_to(s));
             rise();
         }

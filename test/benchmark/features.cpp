@@ -1,7 +1,9 @@
-// Futures, offloading and timings, each against what a program would do without them.
+// Futures, offloading, timings and long backlogs, each against what a program would do without them.
 
 #include "pools.hpp"
 #include "task_workloads.hpp"
+
+#include <sluice/thread_pool.hpp>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
@@ -9,6 +11,8 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/use_future.hpp>
+
+#include <malloc.h>
 
 namespace bench {
 namespace {
@@ -55,6 +59,29 @@ asio::awaitable<int> answer() {
     co_return 42;
 }
 
+// Queues all the tasks before the first runs. The heap is trimmed, so that every size pays for its pages.
+template <class Pool>
+double backlog(std::size_t tasks) {
+    malloc_trim(0);
+    tally done;
+    Pool pool(1);
+    std::latch release(1);
+    pool.post([&] { release.wait(); });
+    const auto start = clock::now();
+    for (std::size_t i = 0; i < tasks; ++i)
+        pool.post(tiny(done));
+    release.count_down();
+    done.await(tasks);
+    return nanoseconds_since(start, tasks);
+}
+
+template <class Pool>
+void compare_backlogs(const std::string& name) {
+    compare(
+        "ten million queued against one million, " + name, name, [] { return backlog<Pool>(1'000'000); },
+        [] { return backlog<Pool>(10'000'000); });
+}
+
 void timed(sluice::options& o) {
     o.timings = true;
 }
@@ -83,6 +110,9 @@ void compare_features() {
     compare(
         "timings on against off", "executor_service", [] { return flood<service>(1, 1, 1'000'000, tiny); },
         [] { return flood<asio_style<fixed_service<timed>>>(1, 1, 1'000'000, tiny); });
+
+    compare_backlogs<asio_style<sluice::thread_pool>>("thread_pool");
+    compare_backlogs<service>("executor_service");
 }
 
 } // namespace bench

@@ -15,7 +15,8 @@ namespace bench {
 using clock = std::chrono::steady_clock;
 using trial = std::function<double()>; // returns a cost, usually nanoseconds per operation
 
-inline int pairs = 11;
+inline int pairs = 11; // at least: a quick workload gets as many as fit in `row_time`
+inline constexpr std::chrono::seconds row_time{4};
 inline std::vector<std::string> only_rows;
 inline std::vector<std::string> only_columns;
 
@@ -43,7 +44,8 @@ inline void compare(const std::string& workload, const std::string& contender, c
     std::vector<double> base;
     std::vector<double> ours;
     std::vector<double> ratios;
-    for (int i = 0; i < pairs; ++i) {
+    const auto end = clock::now() + row_time;
+    for (int i = 0; i < pairs || i % 2 == 0 || clock::now() < end; ++i) {
         if (i % 2 == 0)
             base.push_back(baseline());
         ours.push_back(challenger());

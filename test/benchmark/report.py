@@ -26,8 +26,8 @@ def ratio(row):
     return f"{median} ({low}–{high})"
 
 
-def pivot(contenders, last=None):
-    cells = {(r[0], r[1]): r for r in rows("pools")}
+def pivot(contenders, last=None, suite="pools"):
+    cells = {(r[0], r[1]): r for r in rows(suite)}
     workloads = dict.fromkeys(w for w, c in cells if c == contenders[0])
     return [[w] + [ratio(cells[w, c]) if (w, c) in cells else "" for c in contenders] + ([last(w, cells)] if last else [])
             for w in workloads]
@@ -45,6 +45,7 @@ def tables():
     compiles = {h: statistics.median(int(ms) for header, ms in rows("compile") if header == h) for h, _ in rows("compile")}
     return (table(["Workload", *pools[:-1], "Asio against itself", "Java"], pivot(pools, java))
             + table(["Workload", *queues], pivot(queues))
+            + table(["Workload, on one core", *pools[:2]], pivot(pools[:2], suite="one-core"))
             + table(["Workload", "Speed-up", "Baseline, ns", "Sluice, ns"],
                     [[r[0], ratio(r), r[5], r[6]] for r in rows("features") + rows("scheduling")])
             + table(["Measure", "Of", "Value"], rows("resources"))

@@ -85,14 +85,13 @@ void report_backlog(const char* who, std::size_t tasks, const std::string& kind,
     std::latch release(1);
     pool.post([&] { release.wait(); });
     const double before = heap_bytes();
-    const auto start = clock::now();
     for (std::size_t i = 0; i < tasks; ++i)
         pool.post([f, &done] { (void)f, done.add(); });
     const double peak = heap_bytes();
     release.count_down();
     done.await(tasks);
     const std::string backlog = ", " + std::to_string(tasks) + " queued, " + kind;
-    print("ns per task" + backlog, who, nanoseconds_since(start, tasks));
+
     print("bytes per task" + backlog, who, (peak - before) / static_cast<double>(tasks));
     print("MB kept afterwards" + backlog, who, (heap_bytes() - before) / 1e6);
 }

@@ -27,6 +27,15 @@ BOOST_AUTO_TEST_CASE(durations_round_up_and_saturate) {
     static_assert(std::is_trivially_destructible_v<sluice::task_options>);
 }
 
+BOOST_AUTO_TEST_CASE(a_distant_deadline_survives_a_move_to_the_system_clock) {
+    using namespace sluice::detail;
+    const auto room = std::chrono::system_clock::time_point::max() - std::chrono::system_clock::now();
+    for (const time_point distant : {never, deadline_after(std::chrono::years(280))}) {
+        const auto left = waitable(distant) - clock::now();
+        BOOST_CHECK(left < room && left > std::chrono::years(50));
+    }
+}
+
 BOOST_AUTO_TEST_CASE(counts_take_any_integer_and_do_not_wrap) {
     BOOST_CHECK_EQUAL(sluice::count(std::uint8_t{200}).value(), 200U);
     BOOST_CHECK_EQUAL(sluice::count(SIZE_MAX).value(), SIZE_MAX);

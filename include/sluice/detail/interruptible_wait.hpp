@@ -16,7 +16,7 @@ bool wait_interruptibly(std::condition_variable_any& changed, Lock& lock, time_p
     if (deadline != never && deadline <= clock::now())
         return false;
     const std::stop_token stop = this_task::get_stop_token();
-    if (deadline == never ? changed.wait(lock, stop, ready) : changed.wait_until(lock, stop, deadline, ready))
+    if (deadline == never ? changed.wait(lock, stop, ready) : changed.wait_until(lock, stop, waitable(deadline), ready))
         return true;
     if (stop.stop_requested())
         throw_stop_requested();

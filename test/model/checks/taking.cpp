@@ -66,7 +66,7 @@ SLUICE_MODEL_CHECK(task_is_fetched_or_popped_once) {
     const auto fetch = [&] {
         std::array<closure, 2> batch{};
         for (int i = 0; i < 3; ++i) {
-            for (closure& c : std::span(batch).first(q.tasks.pop_batch(batch, false)))
+            for (closure& c : std::span(batch).first(q.tasks.may_have_more(false) ? q.tasks.pop_batch(batch) : 0))
                 run(c);
         }
     };
