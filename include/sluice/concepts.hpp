@@ -3,10 +3,11 @@
 /// \file
 /// What Sluice asks of a callable.
 
-#include <sluice/this_task.hpp>
+#include <sluice/detail/throw.hpp>
 
 #include <concepts>
 #include <functional>
+#include <stop_token>
 #include <type_traits>
 
 namespace sluice {
@@ -20,6 +21,10 @@ concept callable = std::is_constructible_v<std::decay_t<F>, F> &&
 /// \cond
 namespace detail {
 
+// this_task::get_stop_token(). Its header needs <chrono>, which would make thread_pool.hpp half as slow again to
+// compile.
+SLUICE_DECL std::stop_token current_stop_token();
+
 template <class F>
 decltype(auto) call(F& f) {
     if constexpr (std::is_invocable_v<F&>)
@@ -27,7 +32,7 @@ decltype(auto) call(F& f) {
     else if constexpr (std::is_invocable_v<F>)
         return std::move(f)();
     else
-        return f(this_task::get_stop_token());
+        return f(current_stop_token());
 }
 
 template <class R>

@@ -3,6 +3,7 @@
 /// \file
 /// What a service does with a task that it cannot accept.
 
+#include <sluice/duration.hpp>
 #include <sluice/task.hpp>
 
 namespace sluice {

@@ -18,7 +18,7 @@ void relax(unsigned pauses) noexcept {
 
 void back_off(unsigned round) noexcept {
     if (round < 3)
-        relax(64U << round);
+        relax(128U << round);
     else if (round < 32)
         std::this_thread::yield(); // the holder has probably been preempted
     else

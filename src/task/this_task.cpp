@@ -16,6 +16,10 @@ std::stop_token detail::job_frame::current_token() {
     return frame->job_->stop_token();
 }
 
+std::stop_token detail::current_stop_token() {
+    return job_frame::current_token();
+}
+
 void detail::throw_stop_requested() {
     throw_error(errc::cancelled, "the waiting task was asked to stop");
 }

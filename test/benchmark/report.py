@@ -84,7 +84,7 @@ def speed_chart():
             if value := speed[w, c]:
                 y = 50 + 40 * i + 11 * j
                 parts.append(f'<rect x="210" y="{y}" width="{value * scale:.1f}" height="10" fill="{COLOURS[c]}"/>')
-                parts.append(text(214 + max(value, 1) * scale, y + 9, f"{value:.1f}"))
+                parts.append(text(214 + max(value, 1) * scale, y + 9, f"{value:.{2 if value < 2 else 1}f}"))
     save("speed.svg", 730, bottom + 5, parts + [line([(210 + scale, 46), (210 + scale, bottom)], "#222")])
 
 

@@ -2,6 +2,7 @@
 
 #include <sluice/detail/spin_lock.hpp>
 #include <sluice/task.hpp>
+#include <sluice/this_task.hpp>
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 
