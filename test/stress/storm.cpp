@@ -75,6 +75,7 @@ std::uint64_t round(std::uint64_t seed) {
             const sluice::statistics s = service->stats();
             require(s.queued == 0 && s.active == 0 && s.threads == 0, "a terminated service is empty");
         }
+        pool.wait_idle(); // the tasks that were handed back run there, and some refer to the service
         service.reset();
         pool.join();
         for (actor& a : actors)
@@ -95,6 +96,7 @@ int main(int argc, char** argv) {
     const std::chrono::seconds length(argc > 2 ? std::atoi(argv[2]) : 10);
     std::signal(SIGALRM, [](int) { storm::require(false, "a round ends within a minute"); });
     std::signal(SIGABRT, [](int) { storm::require(false, "nothing aborts"); });
+    std::signal(SIGSEGV, [](int) { storm::require(false, "nothing crashes"); });
     std::uint64_t tasks = 0;
     const auto end = std::chrono::steady_clock::now() + length;
     storm::current_seed = first;
