@@ -137,6 +137,7 @@ BOOST_FIXTURE_TEST_CASE(the_survivors_of_a_burst_keep_their_order_and_can_be_can
     keep_one_in(2);
 
     std::vector<int> expected;
+    expected.reserve(model.size());
     for (const auto& [key, future] : model)
         expected.push_back(key.second);
     clock.advance(1s);
