@@ -51,9 +51,9 @@ public:
         return any([&](const job& held) { return &held == &j; });
     }
 
-    static std::stop_token current_token();
-
 private:
+    friend std::stop_token current_stop_token();
+
     struct forward_stop {
         void operator()() const noexcept { target->request_stop(); }
         job* target;

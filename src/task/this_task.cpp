@@ -4,7 +4,7 @@
 
 namespace sluice {
 
-std::stop_token detail::job_frame::current_token() {
+std::stop_token detail::current_stop_token() {
     job_frame* frame = here().frame;
     while (frame && !frame->is_task_)
         frame = frame->outer_;
@@ -12,12 +12,8 @@ std::stop_token detail::job_frame::current_token() {
     if (!frame || !frame->job_)
         return pool ? pool->get_token() : std::stop_token();
     if (pool && !frame->link_)
-        frame->link_.emplace(pool->get_token(), forward_stop{frame->job_});
+        frame->link_.emplace(pool->get_token(), job_frame::forward_stop{frame->job_});
     return frame->job_->stop_token();
-}
-
-std::stop_token detail::current_stop_token() {
-    return job_frame::current_token();
 }
 
 void detail::throw_stop_requested() {
@@ -25,7 +21,7 @@ void detail::throw_stop_requested() {
 }
 
 std::stop_token this_task::get_stop_token() {
-    return detail::job_frame::current_token();
+    return detail::current_stop_token();
 }
 
 bool this_task::sleep_for(duration d) {
