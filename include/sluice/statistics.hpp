@@ -27,6 +27,8 @@ struct statistics {
     std::uint64_t cancelled = 0;     ///< Tasks cancelled before they started.
     std::uint64_t drained = 0;       ///< Tasks that `shutdown_now()` handed back.
     std::uint64_t continuations = 0; ///< Continuations that a service has run. They are not tasks.
+    std::uint64_t timed_out = 0;     ///< The completed tasks that passed their task_options::timeout while they ran.
+    std::size_t continuations_queued = 0; ///< Continuations that wait for a worker.
 
     /// Java's task count: `completed + active + queued`.
     std::uint64_t task_count() const noexcept { return completed + active + queued; }

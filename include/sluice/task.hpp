@@ -7,12 +7,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-struct task_access;
-}
-/// \endcond
-
 /// A move-only callable that runs once: what a rejection handler, `evict_oldest()` and `shutdown_now()` hand over.
 ///
 /// Run it, give it to another executor, or let it go. Destroying one that has not run settles its future, if it has
@@ -52,16 +46,13 @@ public:
     SLUICE_DECL void operator()();
 
 private:
-    friend detail::task_access;
+    friend detail::closure& closure_of(task& t) noexcept { return t.closure_; }
+
     detail::closure closure_{};
 };
 
 /// \cond
 namespace detail {
-
-struct task_access {
-    static closure& get(task& t) noexcept { return t.closure_; }
-};
 
 // A task is passed on as it is, so that it keeps its future, label and priority.
 template <class F>

@@ -9,6 +9,8 @@
 
 #include <array>
 
+#include <pthread.h>
+
 namespace sluice::detail {
 namespace {
 
@@ -104,17 +106,34 @@ void release_shelves() noexcept {
     }
 }
 
-struct shelf_owner {
-    ~shelf_owner() {
+// Empties a thread's shelves as it exits. A thread_local with a destructor would do the same, but registering one
+// allocates, and glibc aborts the process if that fails.
+class exit_hook {
+public:
+    exit_hook() noexcept : exists_(pthread_key_create(&key_, on_thread_exit) == 0) {}
+
+    // The library may be about to be unloaded, and no thread must call into it afterwards.
+    ~exit_hook() {
+        if (exists_.exchange(false))
+            pthread_key_delete(key_);
+    }
+
+    bool install() noexcept { return exists_.load() && pthread_setspecific(key_, this) == 0; }
+
+private:
+    static void on_thread_exit(void*) noexcept {
         this_thread_use = use::closed;
         release_shelves();
     }
+
+    pthread_key_t key_{};
+    std::atomic<bool> exists_;
 };
 
 bool open_shelves() noexcept {
     if (this_thread_use == use::none) {
-        thread_local const shelf_owner owner;
-        this_thread_use = use::open;
+        static exit_hook hook;
+        this_thread_use = hook.install() ? use::open : use::closed;
     }
     return this_thread_use == use::open;
 }

@@ -2,7 +2,7 @@
 
 #include "pool/pool_core.hpp"
 
-#include "core/thread_name.hpp"
+#include "core/thread.hpp"
 
 namespace sluice::detail {
 
@@ -17,7 +17,7 @@ pool_core::pool_core(boost::asio::execution_context& context, std::size_t thread
         lane& l = *lanes_.emplace_back(std::make_unique<lane>(lot()));
         l.owner.own = threads > 1 ? &l : nullptr;
         l.owner.next_inbox = l.owner.suspect = i;
-        l.inbox.set_door(true);
+        l.inbox.set_open(true);
     }
     thread_count_.set(threads);
     departed_.largest_threads = threads;
@@ -28,8 +28,8 @@ void pool_core::start() {
     for (std::size_t i = 0; i < size_; ++i) {
         pool_worker& w = lanes_[i]->owner;
         w.seat = &lot().enrol();
-        threads_.emplace_back([this, &w, pin = shared_from_this()] { serve(w); });
-        name_thread(threads_.back(), name() + '-' + std::to_string(i + 1));
+        const auto body = [this, &w, pin = shared_from_this()] { serve(w); };
+        threads_.push_back(launcher_.start(name() + '-' + std::to_string(i + 1), body));
     }
 }
 
@@ -72,12 +72,8 @@ void pool_core::join() noexcept {
     outstanding().watch(true);
     lot().check_quiet();
     const std::lock_guard lock(join_mutex_);
-    for (std::thread& t : threads_) {
-        if (t.get_id() == std::this_thread::get_id())
-            t.detach();
-        else
-            t.join();
-    }
+    for (os_thread& t : threads_)
+        t.join();
     threads_.clear();
 }
 
@@ -89,9 +85,9 @@ void pool_core::end_threads() noexcept {
     detached_.wait(lock, [&] { return attached_.empty() || (attached_.size() == 1 && &attached_.front() == self); });
 }
 
-void pool_core::close_doors() noexcept {
+void pool_core::refuse_posts() noexcept {
     for (const auto& l : lanes_)
-        l->inbox.set_door(false);
+        l->inbox.set_open(false);
 }
 
 bool pool_core::discard_one() noexcept {

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "engine/engine.hpp"
+#include "core/thread.hpp"
+#include "pool/pool_tasks.hpp"
 #include "queue/fifo_queue.hpp"
 #include "queue/steal_deque.hpp"
+#include "workers/engine.hpp"
 
 #include <vector>
 
@@ -22,9 +24,10 @@ public:
     // Stops and joins; on a worker, all the others.
     void end_threads() noexcept;
     statistics stats() const;
+    pool_tasks& tasks() noexcept { return tasks_; }
 
     void post(task&& t) override;
-    void run_inline(closure& c) noexcept override { invoke(c); }
+    void run_inline(closure& c) noexcept override { tasks_.run(c); }
     std::size_t threads() const noexcept override { return thread_count_.get(); }
 
 private:
@@ -56,7 +59,6 @@ private:
     static void caught(pool_worker& w) noexcept { w.local_posts.add(); }
     void run(pool_worker& w, closure& c) noexcept;
     static std::optional<time_point> plan_sleep(pool_worker&, time_point) noexcept { return never; }
-    bool invoke(closure& c) noexcept;
 
     bool take_turn(pool_worker& w, closure& out) noexcept;
     bool take_posted(pool_worker& w, closure& out, bool linger) noexcept;
@@ -64,22 +66,21 @@ private:
     template <class Fetch>
     static bool fetch_batch(pool_worker& w, closure& out, Fetch fetch) noexcept;
 
-    void run_here(job& j) noexcept override;
-    void withdraw(job&, errc) noexcept override {} // jobs stay loose here
     bool has_work() noexcept override;
     bool ends_when_quiet() noexcept override;
     void on_work_changed() noexcept override { lot().check_quiet(); }
     bool discard_one() noexcept override;
-    void close_doors() noexcept override;
+    void refuse_posts() noexcept override;
 
     const std::size_t size_;
-    const task_context context_{this, nullptr};
+    const thread_launcher launcher_;
+    pool_tasks tasks_{*this};
     std::vector<std::unique_ptr<lane>> lanes_;
     std::atomic<bool> stopped_{false};
     std::atomic<bool> joining_{false};
 
     alignas(cache_line) std::mutex join_mutex_; // guards `threads_`
-    std::vector<std::thread> threads_;
+    std::vector<os_thread> threads_;
 
     mutable std::mutex roster_mutex_; // guards the rest
     std::condition_variable detached_;

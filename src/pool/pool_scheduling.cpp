@@ -19,7 +19,7 @@ std::size_t producer_number() noexcept {
 void pool_core::post(task&& t) {
     lane* target = nullptr;
     if (is_worker()) {
-        auto& w = static_cast<pool_worker&>(*here().self);
+        auto& w = static_cast<pool_worker&>(*this_worker_binding.self);
         w.posted = true;
         target = w.own;
         if (target && target->deque.room() > 0 && !w.orphaned) {
@@ -29,12 +29,13 @@ void pool_core::post(task&& t) {
     }
     if (!target)
         target = lanes_[producer_number() * lanes_.size() >> 32].get();
-    target->inbox.push(t, task_queue::entrance::door);
+    target->inbox.push(t, task_queue::push_mode::if_open);
 }
 
 void pool_core::serve(pool_worker& w) noexcept {
     {
-        const scoped_value in_pool(here(), {.pool = this, .self = &w, .context = &context_, .frame = here().frame});
+        const scoped_value in_pool(this_worker_binding, {.pool = this, .self = &w});
+        const pool_tasks::worker_scope running_tasks(tasks_);
         work(*this, w);
     }
     lot().resign(*w.seat);
@@ -42,30 +43,11 @@ void pool_core::serve(pool_worker& w) noexcept {
     thread_count_.set(threads() - 1);
 }
 
-bool pool_core::invoke(closure& c) noexcept {
-    try {
-        c.ops->run(c);
-        return true;
-    } catch (...) {
-        if (!has_error_handler())
-            std::terminate();
-        report(std::current_exception());
-        return false;
-    }
-}
-
 void pool_core::run(pool_worker& w, closure& c) noexcept {
     w.started.add();
-    if (!invoke(c))
+    if (!tasks_.run(c))
         w.failed.add();
     w.completed.add();
-}
-
-// The job's entry stays in its queue, and does nothing when its turn comes.
-void pool_core::run_here(job& j) noexcept {
-    const scoped_value as_task(here().context, &context_);
-    if (!in_strand() && j.start())
-        j.complete();
 }
 
 bool pool_core::take(pool_worker& w, closure& out) noexcept {

@@ -2,8 +2,6 @@
 
 #include "pool/pool_core.hpp"
 
-#include <sluice/submit.hpp>
-
 namespace sluice {
 
 thread_pool::thread_pool() : thread_pool(default_size()) {}
@@ -64,10 +62,6 @@ statistics thread_pool::stats() const {
 
 const std::string& thread_pool::name() const noexcept {
     return core_->name();
-}
-
-void detail::make_helpable(engine& pool, job& j) noexcept {
-    j.set_home(pool);
 }
 
 } // namespace sluice

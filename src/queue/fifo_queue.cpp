@@ -12,8 +12,8 @@ constexpr std::size_t lookahead = 48;
 
 } // namespace
 
-fifo_queue::fifo_queue(parking_lot& lot, job_host* host, std::size_t capacity, shape s)
-    : lot_(lot), host_(host), capacity_(capacity), shape_(s), tail_{new_chunk(), 0}, head_(tail_) {}
+fifo_queue::fifo_queue(consumer_signal& consumers, job_host* host, std::size_t capacity, shape s)
+    : consumers_(consumers), host_(host), capacity_(capacity), shape_(s), tail_{new_chunk(), 0}, head_(tail_) {}
 
 fifo_queue::~fifo_queue() {
     for (closure left{}; pop(left, false);) // this also lets go of the dead
@@ -44,14 +44,14 @@ closure& fifo_queue::step(cursor& c) const noexcept {
     return c.at->slots[c.index++];
 }
 
-task_queue::result fifo_queue::push(task& t, entrance by) {
-    if (by == entrance::staff) {
+task_queue::result fifo_queue::push(task& t, push_mode mode) {
+    if (mode == push_mode::always) {
         // The caller may have just raised a flag that consumers read after they pop. If one has missed it, this makes
         // its pop visible here.
         const std::lock_guard meet_consumers(head_lock_);
     }
     std::unique_lock lock(tail_lock_);
-    if (!open_ && by == entrance::door)
+    if (!open_ && mode == push_mode::if_open)
         return result::closed;
     if (accepted_.get() - released_seen_ >= capacity_) {
         released_seen_ = released_.get();
@@ -66,7 +66,7 @@ task_queue::result fifo_queue::push(task& t, entrance by) {
         return result::dead;
     release_into(step(tail_), t);
     accepted_.add();
-    lot_.unlock_and_notify(lock);
+    consumers_.unlock_and_notify(lock);
     return result::queued;
 }
 
@@ -153,7 +153,7 @@ job* fifo_queue::sweep() noexcept {
     return dead;
 }
 
-void fifo_queue::set_door(bool open) noexcept {
+void fifo_queue::set_open(bool open) noexcept {
     const std::lock_guard lock(tail_lock_);
     open_ = open;
 }

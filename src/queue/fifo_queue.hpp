@@ -17,12 +17,12 @@ public:
     };
 
     // Without a `host`, jobs stay loose, like any other closure. The door starts closed.
-    fifo_queue(parking_lot& lot, job_host* host, std::size_t capacity, shape s);
-    explicit fifo_queue(parking_lot& lot, job_host* host = nullptr, std::size_t capacity = SIZE_MAX)
-        : fifo_queue(lot, host, capacity, shape()) {}
+    fifo_queue(consumer_signal& consumers, job_host* host, std::size_t capacity, shape s);
+    explicit fifo_queue(consumer_signal& consumers, job_host* host = nullptr, std::size_t capacity = SIZE_MAX)
+        : fifo_queue(consumers, host, capacity, shape()) {}
     ~fifo_queue() override;
 
-    result push(task& t, entrance by) override;
+    result push(task& t, push_mode mode) override;
     bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
     // A look without a lock. An I/O-bound worker takes one at every queue for each handler.
     bool may_have_more(bool linger) noexcept {
@@ -35,7 +35,7 @@ public:
     // Takes the older half of what there is, as far as it fits. For a queue with no host.
     std::size_t pop_batch(std::span<closure> out) noexcept;
     void withdraw(job& j) noexcept override;
-    void set_door(bool open) noexcept override;
+    void set_open(bool open) noexcept override;
     bool empty() noexcept override;
     std::size_t size() const noexcept override;
     std::uint64_t accepted() const noexcept override { return accepted_.get(); }
@@ -65,7 +65,7 @@ private:
     const closure& read_next() noexcept;
     job* sweep() noexcept;
 
-    parking_lot& lot_;
+    consumer_signal& consumers_;
     job_host* const host_;
     const std::size_t capacity_;
     const shape shape_;

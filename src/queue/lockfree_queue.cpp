@@ -35,20 +35,20 @@ struct [[maybe_unused]] inside_lockfree {
 // and a sweep or a look at the head moves live nodes to `front_`, a locked list that consumers empty first.
 class lockfree_queue final : public task_queue {
 public:
-    lockfree_queue(parking_lot& lot, job_host& host, std::size_t capacity)
-        : lot_(lot), host_(host), capacity_(capacity) {}
+    lockfree_queue(consumer_signal& consumers, job_host& host, std::size_t capacity)
+        : consumers_(consumers), host_(host), capacity_(capacity) {}
 
     ~lockfree_queue() override {
         for (closure left{}; pop(left, false);)
             left.ops->drop(left);
     }
 
-    result push(task& t, entrance by) override {
-        const parking_lot::visit pin(lot_);
+    result push(task& t, push_mode mode) override {
+        const consumer_signal::producer_guard guard(consumers_);
         auto fresh = std::make_unique<node>();
         std::uint64_t old = state_.load();
         do {
-            if ((old & closed) != 0 && by == entrance::door)
+            if ((old & closed) != 0 && mode == push_mode::if_open)
                 return result::closed;
             if (old / one >= capacity_)
                 return result::full;
@@ -62,7 +62,7 @@ public:
         fresh->ticket = accepted_.fetch_add(1, std::memory_order_relaxed);
         fresh->work = release(t);
         link(*fresh.release());
-        lot_.notify();
+        consumers_.notify();
         return result::queued;
     }
 
@@ -88,7 +88,7 @@ public:
             sweep();
     }
 
-    void set_door(bool open) noexcept override {
+    void set_open(bool open) noexcept override {
         if (open)
             state_.fetch_and(~closed);
         else
@@ -201,7 +201,7 @@ private:
         });
     }
 
-    parking_lot& lot_;
+    consumer_signal& consumers_;
     job_host& host_;
     const std::size_t capacity_;
     boost::lockfree::queue<node*> nodes_{0};
@@ -215,8 +215,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<task_queue> make_lockfree_queue(parking_lot& lot, job_host& host, std::size_t capacity) {
-    return std::make_unique<lockfree_queue>(lot, host, capacity);
+std::unique_ptr<task_queue> make_lockfree_queue(consumer_signal& consumers, job_host& host, std::size_t capacity) {
+    return std::make_unique<lockfree_queue>(consumers, host, capacity);
 }
 
 } // namespace sluice::detail

@@ -5,10 +5,10 @@ namespace sluice::detail {
 // Holds the tasks in order of arrival, and asks a task_order which leaves next. Cancelled ones are erased at once.
 class ordered_queue final : public task_queue {
 public:
-    ordered_queue(parking_lot& lot, job_host& host, std::unique_ptr<task_order> order) noexcept
-        : lot_(lot), host_(host), order_(std::move(order)) {}
+    ordered_queue(consumer_signal& consumers, job_host& host, std::unique_ptr<task_order> order) noexcept
+        : consumers_(consumers), host_(host), order_(std::move(order)) {}
 
-    result push(task& t, entrance by) override {
+    result push(task& t, push_mode mode) override {
         auto fresh = std::make_unique<node>();
         job* const j = job_in(t);
         if (j && j->details) {
@@ -16,7 +16,7 @@ public:
             fresh->label = j->label();
         }
         std::unique_lock lock(mutex_);
-        if (!open_ && by == entrance::door)
+        if (!open_ && mode == push_mode::if_open)
             return result::closed;
         fresh->sequence = accepted_.get();
         if (!order_->try_push(queued_task(*fresh)))
@@ -30,7 +30,7 @@ public:
         fresh->work = release(t);
         arrivals_.push_back(*fresh.release());
         accepted_.add();
-        lot_.unlock_and_notify(lock);
+        consumers_.unlock_and_notify(lock);
         return result::queued;
     }
 
@@ -57,7 +57,7 @@ public:
         }
     }
 
-    void set_door(bool open) noexcept override {
+    void set_open(bool open) noexcept override {
         const std::lock_guard lock(mutex_);
         open_ = open;
     }
@@ -109,7 +109,7 @@ private:
         }
     }
 
-    parking_lot& lot_;
+    consumer_signal& consumers_;
     job_host& host_;
     mutex mutex_; // guards the rest
     const std::unique_ptr<task_order> order_;
@@ -119,8 +119,9 @@ private:
     bool open_ = false;
 };
 
-std::unique_ptr<task_queue> make_ordered_queue(parking_lot& lot, job_host& host, std::unique_ptr<task_order> order) {
-    return std::make_unique<ordered_queue>(lot, host, std::move(order));
+std::unique_ptr<task_queue> make_ordered_queue(consumer_signal& consumers, job_host& host,
+                                               std::unique_ptr<task_order> order) {
+    return std::make_unique<ordered_queue>(consumers, host, std::move(order));
 }
 
 } // namespace sluice::detail

@@ -15,7 +15,7 @@ namespace sluice::detail {
 template <std::size_t Capacity>
 class steal_deque {
 public:
-    explicit steal_deque(parking_lot& lot) noexcept : lot_(lot) {}
+    explicit steal_deque(consumer_signal& consumers) noexcept : consumers_(consumers) {}
 
     // For the owner. No one else adds, so the room can only grow meanwhile.
     std::size_t room() const noexcept { return Capacity - size(); }
@@ -24,7 +24,7 @@ public:
         std::unique_lock lock(lock_);
         release_into(slots_[back_.get() % Capacity], t);
         back_.add();
-        lot_.unlock_and_notify(lock);
+        consumers_.unlock_and_notify(lock);
     }
 
     void push(std::span<const closure> batch) noexcept {
@@ -33,7 +33,7 @@ public:
         for (const closure& c : batch)
             slots_[back++ % Capacity] = c;
         back_.set(back);
-        lot_.unlock_and_notify(lock);
+        consumers_.unlock_and_notify(lock);
     }
 
     bool pop(closure& out, bool oldest) noexcept {
@@ -77,7 +77,7 @@ private:
     alignas(2 * cache_line) spin_lock lock_; // guards the rest
     counter front_;
     counter back_;
-    parking_lot& lot_;
+    consumer_signal& consumers_;
     alignas(cache_line) std::array<closure, Capacity> slots_;
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "queue/consumer_signal.hpp"
 #include "task/context.hpp"
-#include "wake/parking_lot.hpp"
 
 #include <sluice/queue.hpp>
+
+#include <boost/intrusive/list.hpp>
 
 namespace sluice::detail {
 
@@ -22,18 +24,18 @@ public:
         closed,
         dead // it is a job that has been cancelled
     };
-    enum class entrance { door, staff }; // staff ignore the door, and see all room that was made before the call
+    enum class push_mode { if_open, always }; // staff ignore the door, and see all room that was made before the call
 
     virtual ~task_queue() = default;
 
     // Wakes a worker if need be. If it throws, the task is untouched.
-    virtual result push(task& t, entrance by) = 0;
+    virtual result push(task& t, push_mode mode) = 0;
     // `linger` says that the producers are other threads, which it may pay to leave alone for a moment.
     virtual bool pop(closure& out, bool linger) noexcept = 0;
     virtual bool evict(closure& out) noexcept { return pop(out, false); }
     // `j` was claimed or cancelled while in this queue.
     virtual void withdraw(job& j) noexcept = 0;
-    virtual void set_door(bool open) noexcept = 0;
+    virtual void set_open(bool open) noexcept = 0;
     // Exact: it synchronises with the producers.
     virtual bool empty() noexcept = 0;
 
@@ -66,8 +68,9 @@ private:
 // Dead entries are swept once there are this many, and more than live ones, so a sweep costs O(1) per cancel.
 inline constexpr std::size_t sweep_floor = 256;
 
-std::unique_ptr<task_queue> make_lockfree_queue(parking_lot& lot, job_host& host, std::size_t capacity);
-std::unique_ptr<task_queue> make_ordered_queue(parking_lot& lot, job_host& host, std::unique_ptr<task_order> order);
+std::unique_ptr<task_queue> make_lockfree_queue(consumer_signal& consumers, job_host& host, std::size_t capacity);
+std::unique_ptr<task_queue> make_ordered_queue(consumer_signal& consumers, job_host& host,
+                                               std::unique_ptr<task_order> order);
 
 struct queue_access {
     static const queue_settings& settings(const queue& q) noexcept { return q.settings_; }
@@ -80,9 +83,9 @@ inline void discard_dead(job* j) noexcept {
 
 // With timings on, a task's time of submission travels in its spare word.
 inline void stamp(task& t, time_point now) {
-    if (!task_access::get(t).ops->has_spare_word)
+    if (!closure_of(t).ops->has_spare_word)
         t = task([inner = std::move(t)]() mutable { inner(); });
-    std::memcpy(task_access::get(t).storage + closure::spare_word, &now, sizeof now);
+    std::memcpy(closure_of(t).storage + closure::spare_word, &now, sizeof now);
 }
 
 inline time_point stamp_of(const closure& c) noexcept {

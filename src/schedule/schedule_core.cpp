@@ -1,7 +1,7 @@
 #include "schedule/schedule_core.hpp"
 
 #include "core/report.hpp"
-#include "engine/reactor.hpp"
+#include "workers/reactor.hpp"
 
 namespace sluice::detail {
 

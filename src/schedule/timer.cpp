@@ -1,6 +1,6 @@
 #include <sluice/timer.hpp>
 
-#include "core/thread_name.hpp"
+#include "core/thread.hpp"
 #include "schedule/executor_schedule.hpp"
 
 #include <boost/asio/io_context.hpp>
@@ -38,12 +38,12 @@ timer::timer(std::string name, error_handler on_error) {
     const auto io = std::make_shared<io_context>(1);
     schedule_ = std::make_shared<timer_schedule>(io, name, std::move(on_error));
     try {
-        thread_ = std::thread([io] { io->run(); });
+        thread_ =
+            std::thread([io, name] { pthread_setname_np(pthread_self(), name.substr(0, 15).c_str()), io->run(); });
     } catch (...) {
         cancel();
         throw;
     }
-    detail::name_thread(thread_, name);
 }
 
 timer::~timer() {

@@ -3,7 +3,7 @@
 namespace sluice::detail {
 
 using result = task_queue::result;
-using entrance = task_queue::entrance;
+using push_mode = task_queue::push_mode;
 
 void service_core::offer(task& t, bool use_handler) {
     const errc why = try_admit(t);
@@ -18,7 +18,7 @@ void service_core::offer(task& t, bool use_handler) {
 errc service_core::try_admit(task& t) {
     if (options_.timings || (annex_ && is_fifo_))
         stamp(t, clock::now());
-    const result pushed = tracks_load_ ? result::closed : tasks_->push(t, entrance::door);
+    const result pushed = tracks_load_ ? result::closed : tasks_->push(t, push_mode::if_open);
     if (pushed == result::queued)
         return {};
     if (pushed == result::dead) {
@@ -49,7 +49,7 @@ errc service_core::admit(lock_type& lock, task& t, bool first_in_line) {
                 launched_.wait(lock);
                 continue;
             }
-            const result pushed = rules_.may_queue(load) ? tasks_->push(t, entrance::staff) : result::full;
+            const result pushed = rules_.may_queue(load) ? tasks_->push(t, push_mode::always) : result::full;
             if (pushed == result::queued) {
                 // The worker may be first, and wrap the count: only the lock's holder relies on it.
                 if (tracks_load_ && ++load_ > rules_.workers && !start_failed)
@@ -222,14 +222,14 @@ job_ptr service_core::set_alarm(time_point due, alarm_thread::action act) {
 
 void service_core::post(task&& t) {
     if (is_worker())
-        here().self->posted = true;
-    if (continuations_.push(t, entrance::door) == result::queued)
+        this_worker_binding.self->posted = true;
+    if (continuations_.push(t, push_mode::if_open) == result::queued)
         return;
     const auto keep = pin();
     lock_type lock(mutex_);
     if (closed_)
         return;
-    continuations_.push(t, entrance::staff);
+    continuations_.push(t, push_mode::always);
     if (rules_.starts_for_continuation())
         start_worker(lock, nullptr);
 }

@@ -1,6 +1,6 @@
 #include "service/alarm_thread.hpp"
 
-#include "core/thread_name.hpp"
+#include "core/thread.hpp"
 
 namespace sluice::detail {
 
@@ -9,8 +9,7 @@ void alarm_thread::set(job& j, time_point due, action act) {
     {
         const std::lock_guard lock(mutex_);
         if (!thread_.joinable() && !stopped_) {
-            thread_ = std::thread([self = shared_from_this()] { self->run(); });
-            name_thread(thread_, name_);
+            thread_ = start_helper_thread(name_, [self = shared_from_this()] { self->run(); });
         }
         alarms_.insert(alarms_.end(), *fresh);
         if (due < waking_at_)
@@ -55,12 +54,9 @@ void alarm_thread::stop() noexcept {
     std::unique_lock lock(mutex_);
     stopped_ = true;
     changed_.notify_one();
-    std::thread thread = std::move(thread_);
+    os_thread thread = std::move(thread_);
     lock.unlock();
-    if (thread.get_id() == std::this_thread::get_id()) // the captures of an expired task owned the service
-        thread.detach();
-    else if (thread.joinable())
-        thread.join();
+    thread.join();
 }
 
 } // namespace sluice::detail

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "core/thread.hpp"
+
 #include <sluice/detail/job.hpp>
 
 #include <boost/intrusive/set.hpp>
-
-#include <thread>
 
 namespace sluice::detail {
 
@@ -42,7 +42,7 @@ private:
     boost::intrusive::multiset<alarm> alarms_;
     time_point waking_at_ = time_point::min();
     bool stopped_ = false;
-    std::thread thread_;
+    os_thread thread_;
 };
 
 } // namespace sluice::detail

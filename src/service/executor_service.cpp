@@ -10,13 +10,13 @@ using detail::run_state;
 void detail::offer(engine& e, task&& t, bool may_run_inline) {
     auto& service = static_cast<service_core&>(e);
     if (service.is_worker()) {
-        if (may_run_inline && !here().self->in_reactor) {
+        if (may_run_inline && !this_worker_binding.self->in_reactor) {
             closure c = release(t);
             return service.run_in_caller(c);
         }
         if (may_run_inline)
             return dispatch(service, std::move(t));
-        here().self->posted = true;
+        this_worker_binding.self->posted = true;
     }
     service.offer(t, true);
 }

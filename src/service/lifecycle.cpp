@@ -161,7 +161,7 @@ void service_core::end_threads() noexcept {
     wait_until_finished(*termination_);
     alarms_->stop();
     lock.lock();
-    std::thread last = std::move(last_departed_);
+    os_thread last = std::move(last_departed_);
     lock.unlock();
     if (last.joinable())
         last.join();
@@ -176,7 +176,7 @@ bool service_core::discard_one() noexcept {
     return true;
 }
 
-void service_core::close_doors() noexcept {
+void service_core::refuse_posts() noexcept {
     const lock_type lock(mutex_);
     closed_ = true;
     publish();

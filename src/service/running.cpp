@@ -7,7 +7,7 @@ namespace {
 constexpr unsigned longest_streak = 32;
 
 service_worker& this_worker() noexcept {
-    return static_cast<service_worker&>(*here().self);
+    return static_cast<service_worker&>(*this_worker_binding.self);
 }
 
 } // namespace

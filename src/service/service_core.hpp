@@ -1,10 +1,11 @@
 #pragma once
 
-#include "engine/engine.hpp"
+#include "core/thread.hpp"
 #include "queue/fifo_queue.hpp"
 #include "service/alarm_thread.hpp"
 #include "service/pool_rules.hpp"
 #include "service/service_roster.hpp"
+#include "workers/engine.hpp"
 
 #include <sluice/executor_service.hpp>
 
@@ -33,7 +34,7 @@ protected:
 //
 // `mutex_` guards the rules. The common cases never take it: publish() keeps the queues' doors open just while a push
 // is all that is needed. No user code runs under it, so functions that are given the lock may release it for a while.
-class service_core final : public engine {
+class service_core final : public engine, public task_runner {
 public:
     service_core(executor_service& owner, options settings);
 
@@ -149,6 +150,7 @@ private:
     bool run_between_hooks(job* j, closure* bare, std::string_view label) noexcept;
     job_ptr watch_for_slowness(std::string_view label) noexcept;
     void run_here(job& j) noexcept override;
+    bool has_free_worker() const noexcept override { return engine::has_free_worker(); }
     bool has_work() noexcept override { return !continuations_.empty() || !tasks_->empty(); }
 
     template <class Hook, class... Args>
@@ -166,11 +168,12 @@ private:
     void try_terminate(lock_type& lock) noexcept;
     void note_no_task(service_worker& w) noexcept;
     bool discard_one() noexcept override;
-    void close_doors() noexcept override;
+    void refuse_posts() noexcept override;
 
     // Fixed at construction.
     executor_service& owner_;
     const options options_;
+    const thread_launcher launcher_;
     const bool tracks_load_;
     const bool observes_tasks_; // even a bare task has hooks or timings
     const bool is_fifo_;
@@ -204,7 +207,7 @@ private:
     std::size_t alive_ = 0; // the workers, and those still on their way out
     std::size_t without_task_ = 0;
     std::uint64_t last_number_ = 0;
-    std::thread last_departed_; // each departing thread joins the one before
+    os_thread last_departed_; // each departing thread joins the one before
     boost::intrusive::list<place> line_;
     std::size_t async_waiters_ = 0;
     const place* being_served_ = nullptr;

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "engine/worker.hpp"
-#include "monitor/histogram_recorder.hpp"
-#include "monitor/label_slot.hpp"
+#include "core/thread.hpp"
+#include "metrics/histogram_recorder.hpp"
+#include "metrics/label_slot.hpp"
+#include "workers/worker.hpp"
 
 #include <sluice/monitoring.hpp>
 
@@ -28,7 +29,7 @@ struct service_worker : worker {
     // Under the service's lock.
     launch state = launch::pending;
     task first;
-    std::thread thread;
+    os_thread thread;
     bool counted = true;      // it is one of pool_rules::workers
     bool saw_no_task = false; // since the destructor began
 };

@@ -1,6 +1,6 @@
 #include "service/service_core.hpp"
 
-#include "core/thread_name.hpp"
+#include "core/thread.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -22,8 +22,8 @@ void service_core::publish() noexcept {
     has_line_.store(!line_.empty());
     largest_threads_.set(std::max<std::uint64_t>(largest_threads_.get(), rules_.confirmed()));
     threads_.set(rules_.confirmed());
-    tasks_->set_door(rules_.admits_by_push() && line_.empty());
-    continuations_.set_door(rules_.is_staffed() && !closed_);
+    tasks_->set_open(rules_.admits_by_push() && line_.empty());
+    continuations_.set_open(rules_.is_staffed() && !closed_);
     outstanding().watch(rules_.watches_work());
 }
 
@@ -42,7 +42,7 @@ bool service_core::start_worker(lock_type& lock, task* first) noexcept {
     lock.unlock();
 
     std::shared_ptr<service_worker> w;
-    std::thread thread;
+    os_thread thread;
     {
         const scoped_value in_factory(starting_for, this);
         try {
@@ -52,17 +52,15 @@ bool service_core::start_worker(lock_type& lock, task* first) noexcept {
                 w->timings = std::make_unique<timing_recorders>();
             w->seat = &lot().enrol();
             auto body = [self = pin(), w] { self->serve(*w); };
-            thread = options_.thread_factory ? options_.thread_factory(w->name, std::move(body))
-                                             : std::thread(std::move(body));
+            thread = options_.thread_factory ? launcher_.start(options_.thread_factory, w->name, std::move(body))
+                                             : launcher_.start(w->name, std::move(body));
         } catch (...) {
             report(std::current_exception());
         }
     }
 
     const bool started = thread.joinable();
-    if (started)
-        name_thread(thread, w->name);
-    else if (w && w->seat)
+    if (!started && w && w->seat)
         lot().resign(*w->seat);
     lock.lock();
     --rules_.starting;
@@ -95,7 +93,7 @@ void service_core::serve(service_worker& w) noexcept {
         return;
     lock.unlock();
 
-    const scoped_value in_pool(here(), {.pool = this, .self = &w});
+    const scoped_value in_pool(this_worker_binding, {.pool = this, .self = &w});
     call_hook(options_.on_thread_start);
     work_until_dismissed(w);
     call_hook(options_.on_thread_stop);
@@ -105,7 +103,7 @@ void service_core::serve(service_worker& w) noexcept {
         return;
 
     lock.lock();
-    std::thread previous = std::exchange(last_departed_, std::move(w.thread));
+    os_thread previous = std::exchange(last_departed_, std::move(w.thread));
     --alive_;
     without_task_ -= w.saw_no_task;
     try_terminate(lock);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/scope.hpp"
+#include "task/task_slot.hpp"
 #include "task/thread_state.hpp"
 
 #include <sluice/detail/job.hpp>
@@ -71,32 +72,7 @@ inline job* job_in(closure& c) noexcept {
 }
 
 inline job* job_in(task& t) noexcept {
-    return job_in(task_access::get(t));
-}
-
-inline closure release(task& t) noexcept {
-    closure& held = task_access::get(t);
-    const closure result = held;
-    held.ops = nullptr;
-    return result;
-}
-
-// The caller has just written `t` a word at a time. A wider load could not be forwarded from those stores, and would
-// wait for every earlier store to reach the cache, including the last push's misses.
-inline void release_into(closure& slot, task& t) noexcept {
-    closure& held = task_access::get(t);
-    using word [[gnu::may_alias]] = std::uintptr_t;
-    const volatile word* from = reinterpret_cast<const word*>(&held);
-#pragma GCC unroll 12
-    for (std::size_t i = 0; i < sizeof(closure) / sizeof(word); ++i)
-        reinterpret_cast<word*>(&slot)[i] = from[i];
-    held.ops = nullptr;
-}
-
-inline task adopt(const closure& c) noexcept {
-    task t;
-    task_access::get(t) = c;
-    return t;
+    return job_in(closure_of(t));
 }
 
 // Ends a job that has no body and only marks an event.

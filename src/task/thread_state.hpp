@@ -2,15 +2,11 @@
 
 namespace sluice::detail {
 
-class engine;
 class job_frame;
 struct task_context;
-struct worker;
 
 // What the calling thread is doing for Sluice.
 struct thread_state {
-    engine* pool = nullptr;
-    worker* self = nullptr;
     const task_context* context = nullptr; // null outside a task, and in a service's continuations
     job_frame* frame = nullptr;            // the innermost job in this thread's hands
 };

@@ -24,12 +24,12 @@ mutation pop_does_not_recheck task_is_stolen_or_popped_once 's/if (front == back
 mutation steal_takes_no_lock task_is_stolen_or_popped_once '/ steal(/,/^    }/ {/lock_guard/d}'
 mutation deque_empty_takes_no_lock blocked_owner_is_robbed '/ empty(/,/^    }/ {/lock_guard/d}'
 
-mutations_of src/wake/work_count.hpp
+mutations_of src/workers/work_count.hpp
 mutation watch_is_not_atomic last_worker_strands_no_io 's/word_.fetch_or(watched)/word_.store(word_.load() | watched)/'
 mutation remove_does_not_recheck watcher_hears_the_last_work_end \
     's/!word_.compare_exchange_weak(.*))/(word_.fetch_sub(one), false))/'
 
-mutations_of src/wake/parking_lot.cpp
+mutations_of src/workers/parking_lot.cpp
 mutation park_does_not_recheck task_wakes_a_sleeper 's/has_work = client_.has_work()/has_work = false/'
 mutation park_ignores_ticket stop_wakes_every_sleeper 's/ || ticket != epoch_.get()//'
 mutation searcher_does_not_hand_on_tasks blocked_task_does_not_hold_up_the_next 's/ || client_.has_work()//'
@@ -38,7 +38,7 @@ mutation poller_is_not_woken task_wakes_the_poller 's/return rouse_poller();/ret
 mutation poller_keeps_its_post blocked_task_does_not_hold_up_io '/has_poller_.store(false)/d'
 mutation quiet_ignores_work idle_means_every_task_has_run 's/!has_work && all_asleep()/all_asleep()/'
 
-mutations_of src/wake/parking_lot.hpp
+mutations_of src/workers/parking_lot.hpp
 mutation notify_is_relaxed new_io_gets_a_poller \
     's/needs_wake(state_.load())/needs_wake(state_.load(std::memory_order_relaxed))/'
 mutation producer_does_not_pin pool_outlives_the_wake_up '/const visit pin/d'
@@ -57,6 +57,6 @@ mutation cancel_settles_early settled_cancel_has_made_room \
 mutations_of src/task/job_wait.cpp
 mutation waiter_leaves_before_wake timed_waiter_leaves_safely 's/!j.detach(ticket)/(j.detach(ticket), false)/'
 
-mutations_of src/monitor/label_slot.hpp
+mutations_of src/metrics/label_slot.hpp
 mutation show_is_relaxed borrowed_label_stays_alive '/ show(/,/^    }/ s/order_acq_rel/order_relaxed/'
 mutation reader_keeps_reference borrowed_label_stays_alive 's/intrusive_ptr_release(copy.get())//'

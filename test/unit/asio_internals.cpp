@@ -2,7 +2,7 @@
 
 #include "support/support.hpp"
 
-#include "engine/reactor.hpp"
+#include "workers/reactor.hpp"
 
 #include <sluice/thread_pool.hpp>
 

@@ -3,7 +3,7 @@
 #include "support/support.hpp"
 
 #include "core/cgroup.hpp"
-#include "monitor/histogram_recorder.hpp"
+#include "metrics/histogram_recorder.hpp"
 #include "service/pool_rules.hpp"
 
 #include <filesystem>

@@ -32,13 +32,25 @@ struct closure {
     const closure_ops* ops;
 };
 
+// Whether copying an F's bytes, and forgetting the original, moves it. Specialised for types known to allow that.
 template <class F>
-inline constexpr bool fits_inline = std::is_trivially_move_constructible_v<F>&& std::is_trivially_destructible_v<F> &&
-                                    sizeof(F) <= closure::capacity && alignof(F) <= alignof(void*);
+inline constexpr bool moves_as_bytes = (std::is_trivially_move_constructible_v<F> &&
+                                        std::is_trivially_destructible_v<F>);
 
 template <class F>
-inline constexpr closure_ops inline_ops{[](closure& c) { static_cast<void>(detail::call(c.as<F>())); },
-                                        [](closure&) noexcept {}, false, sizeof(F) <= closure::spare_word};
+inline constexpr bool fits_inline = moves_as_bytes<F> && sizeof(F) <= closure::capacity && alignof(F) <= alignof(void*);
+
+struct destroy_in_place {
+    void operator()(auto* object) const noexcept { std::destroy_at(object); }
+};
+
+template <class F>
+inline constexpr closure_ops inline_ops{[](closure& c) {
+                                            const std::unique_ptr<F, destroy_in_place> callable(&c.as<F>());
+                                            static_cast<void>(detail::call(*callable));
+                                        },
+                                        [](closure& c) noexcept { std::destroy_at(&c.as<F>()); }, false,
+                                        sizeof(F) <= closure::spare_word};
 
 template <class F>
 struct box : recycled {

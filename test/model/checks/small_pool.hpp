@@ -62,7 +62,7 @@ private:
     bool interrupted_ = false;
 };
 
-// The real queues and parking lot under the loop of src/engine/engine.hpp, whose names it keeps. A lost wake-up leaves
+// The real queues and parking lot under the loop of src/workers/engine.hpp, whose names it keeps. A lost wake-up leaves
 // every thread blocked, which Relacy reports.
 class small_pool final : private parking_lot::client {
 public:

@@ -2,7 +2,7 @@
 
 #include "fixtures.hpp"
 
-#include "monitor/label_slot.hpp"
+#include "metrics/label_slot.hpp"
 #include "queue/steal_deque.hpp"
 
 namespace sluice::detail {

@@ -1,6 +1,6 @@
 #include <sluice/completion_service.hpp>
 
-#include "future/job_set.hpp"
+#include "compose/job_set.hpp"
 
 namespace sluice::detail {
 

@@ -1,4 +1,4 @@
-#include "engine/engine.hpp"
+#include "workers/engine.hpp"
 
 #include "core/recycler.hpp"
 
@@ -23,8 +23,8 @@ engine::engine(boost::asio::execution_context& context, std::string name, error_
 // a worker keeps the units that it ends, spends them first, and settles up before it sleeps. Until then the count is
 // too high, which delays nothing that does not wait for this worker anyway.
 void engine::work_started() noexcept {
-    if (is_worker() && here().self->spare_work > 0) {
-        --here().self->spare_work;
+    if (is_worker() && this_worker_binding.self->spare_work > 0) {
+        --this_worker_binding.self->spare_work;
         return;
     }
     const work_count::added was = work_.add();
@@ -35,8 +35,8 @@ void engine::work_started() noexcept {
 }
 
 void engine::work_finished() noexcept {
-    if (is_worker() && here().self->keeps_work)
-        ++here().self->spare_work;
+    if (is_worker() && this_worker_binding.self->keeps_work)
+        ++this_worker_binding.self->spare_work;
     else
         remove_work();
 }
@@ -83,7 +83,7 @@ bool engine::catch_completion(worker& w, closure& out) noexcept {
 }
 
 void engine::wait_in_reactor() noexcept {
-    const scoped_value inside(here().self->in_reactor, true);
+    const scoped_value inside(this_worker_binding.self->in_reactor, true);
     try {
         reactor_.wait();
     } catch (...) {
@@ -123,20 +123,20 @@ worker* engine::orphan_this_worker() noexcept {
     if (!is_worker())
         return nullptr;
     // On the way out, these would touch Asio's services, which are about to be destroyed.
-    if (in_strand() || here().self->in_reactor)
+    if (in_strand() || this_worker_binding.self->in_reactor)
         fail(name_, "a pool cannot be destroyed inside one of its own strands or I/O operations");
-    here().self->orphaned = true;
-    return here().self;
+    this_worker_binding.self->orphaned = true;
+    return this_worker_binding.self;
 }
 
 void engine::close() noexcept {
     // Destroying one thing may post another. Only what races with the closing is destroyed inside its post.
     while (discard_one()) {
     }
-    close_doors();
+    refuse_posts();
     while (discard_one()) {
     }
-    lot_.await_visitors();
+    lot_.await_producers();
     release_cached_blocks();
 
     work_.watch(true);

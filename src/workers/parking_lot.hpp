@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/counter.hpp"
-#include "wake/work_count.hpp"
+#include "queue/consumer_signal.hpp"
+#include "workers/work_count.hpp"
 
 #include <sluice/duration.hpp>
 
@@ -13,14 +13,11 @@ namespace sluice::detail {
 
 // Where idle workers sleep, and who must wake one.
 //
-// A worker is busy, searching or asleep. While one is searching, nobody is woken: it will find the work, and on finding
-// it, the last searcher wakes a successor if any is left over. So a producer pays one load, and no fence. What makes
-// that safe is the queue's lock: the producer reads `state_` under it, and a worker changes `state_` before it takes
-// the same lock in has_work(). Whichever comes second sees the other.
+// On finding work, the last searcher wakes a successor if any is left over. consumer_signal has the producers' side.
 //
 // While there is outstanding work, one sleeper, the poller, sleeps in the reactor. An unattended reactor counts as
 // work to be found.
-class parking_lot {
+class parking_lot final : public consumer_signal {
 public:
     class client {
     public:
@@ -43,42 +40,13 @@ public:
         bool taken = false;
     };
 
-    // Keeps the pool from being torn down under a producer whose task has already run.
-    class visit {
-    public:
-        explicit visit(parking_lot& lot) noexcept : lot_(lot) {
-            lot_.visitors_.fetch_add(1, std::memory_order_relaxed);
-        }
-        visit(const visit&) = delete;
-        ~visit() { lot_.visitors_.fetch_sub(1, std::memory_order_release); }
-
-    private:
-        parking_lot& lot_;
-    };
-
     parking_lot(client& c, const work_count& work) noexcept : client_(c), work_(work) {}
 
     // A worker joins and leaves as a busy one.
     seat& enrol();
     void resign(seat& s) noexcept;
 
-    // For producers: releases the queue's lock, and wakes a worker if that is needed.
-    template <class Lock>
-    void unlock_and_notify(Lock& queue_lock) noexcept {
-        if (!needs_wake(state_.load(std::memory_order_relaxed)))
-            return queue_lock.unlock();
-        const visit pin(*this);
-        queue_lock.unlock();
-        wake_one();
-    }
-
-    // The same, after a sequentially consistent operation in place of a lock.
-    void notify() noexcept {
-        if (needs_wake(state_.load()))
-            wake_one();
-    }
-
-    void begin_search() noexcept { state_.fetch_add(searcher); }
+    void begin_search() noexcept { idle_.fetch_add(one_searching); }
     void end_search() noexcept;
 
     // To be read before deciding to sleep: a wake_all() or wake_poller() after it cancels that sleep.
@@ -98,38 +66,30 @@ public:
     std::uint64_t check_quiet() noexcept;
     std::uint64_t quiet_count() const noexcept { return quiet_count_.get(); }
 
-    std::uint64_t searchers() const noexcept { return state_.load(std::memory_order_relaxed) % sleeper; }
-    bool has_idle_worker() const noexcept { return state_.load(std::memory_order_relaxed) != 0; }
-    void await_visitors() const noexcept;
+    std::uint64_t searchers() const noexcept { return idle_.load(std::memory_order_relaxed) % one_asleep; }
+    bool has_idle_worker() const noexcept { return idle_.load(std::memory_order_relaxed) != 0; }
 
 private:
-    static constexpr std::uint64_t searcher = 1;
-    static constexpr std::uint64_t sleeper = std::uint64_t{1} << 32;
-
-    static bool needs_wake(std::uint64_t state) noexcept { return state != 0 && state % sleeper == 0; }
-
     bool reactor_is_unattended() const noexcept { return work_.any() && !has_poller_.load(); }
 
-    void wake_one() noexcept;
+    void wake_one() noexcept override;
     // These need `mutex_`.
-    void rise() noexcept { state_.fetch_sub(sleeper - searcher); }
+    void rise() noexcept { idle_.fetch_sub(one_asleep - one_searching); }
     void rouse_poller() noexcept;
     void rouse_all() noexcept;
-    bool all_asleep() const noexcept { return state_.load() / sleeper == members_; }
+    bool all_asleep() const noexcept { return idle_.load() / one_asleep == members_; }
     void announce_quiet() noexcept;
 
     client& client_;
     const work_count& work_;
-    alignas(cache_line) atomic<std::uint64_t> state_{0}; // sleepers change only under `mutex_`
     alignas(cache_line) atomic<bool> has_poller_{false}; // changes only under `mutex_`
-    alignas(cache_line) mutex mutex_;                    // guards the rest, but for `visitors_`
+    alignas(cache_line) mutex mutex_;                    // guards the rest, and changes to the number asleep
     std::list<seat> seats_;
     boost::intrusive::list<seat> bench_; // the last to sleep wakes first: it is warm, and the others can time out
     std::size_t members_ = 0;
     bool poller_asleep_ = false;
     counter epoch_;
     counter quiet_count_;
-    atomic<std::uint32_t> visitors_{0};
 };
 
 } // namespace sluice::detail

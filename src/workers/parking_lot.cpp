@@ -1,4 +1,4 @@
-#include "wake/parking_lot.hpp"
+#include "workers/parking_lot.hpp"
 
 #include <algorithm>
 
@@ -25,13 +25,13 @@ void parking_lot::resign(seat& s) noexcept {
 
 void parking_lot::end_search() noexcept {
     // Producers that saw this searcher woke nobody, and it is about to run one thing, perhaps for a long time.
-    if (needs_wake(state_.fetch_sub(searcher) - searcher) && (reactor_is_unattended() || client_.has_work()))
+    if (needs_wake(idle_.fetch_sub(one_searching) - one_searching) && (reactor_is_unattended() || client_.has_work()))
         wake_one();
 }
 
 bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexcept {
     std::unique_lock lock(mutex_);
-    state_.fetch_add(sleeper - searcher);
+    idle_.fetch_add(one_asleep - one_searching);
     // A producer may have pushed after this worker's last look, and seen it still searching.
     const bool has_work = client_.has_work();
     if (!has_work && all_asleep())
@@ -69,7 +69,7 @@ bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexc
 
 void parking_lot::wake_one() noexcept {
     std::unique_lock lock(mutex_);
-    if (!needs_wake(state_.load())) // another producer came first
+    if (!needs_wake(idle_.load())) // another producer came first
         return;
     if (bench_.empty())
         return rouse_poller();
@@ -119,11 +119,6 @@ std::uint64_t parking_lot::check_quiet() noexcept {
     if (all_asleep() && !client_.has_work())
         announce_quiet();
     return before;
-}
-
-void parking_lot::await_visitors() const noexcept {
-    for (unsigned round = 0; visitors_.load(std::memory_order_acquire) != 0; ++round)
-        back_off(round);
 }
 
 } // namespace sluice::detail

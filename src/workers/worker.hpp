@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/pacing.hpp"
-#include "wake/parking_lot.hpp"
+#include "workers/pacing.hpp"
+#include "workers/parking_lot.hpp"
 
 #include <sluice/detail/closure.hpp>
 #include <sluice/statistics.hpp>
@@ -37,5 +37,15 @@ struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
     bool in_reactor = false;
     bool orphaned = false; // the task it is running has destroyed the pool
 };
+
+class engine;
+
+// The pool that a thread works for, if any, and its part in it.
+struct worker_binding {
+    engine* pool = nullptr;
+    worker* self = nullptr;
+};
+
+inline constinit thread_local worker_binding this_worker_binding;
 
 } // namespace sluice::detail

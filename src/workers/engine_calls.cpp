@@ -1,6 +1,6 @@
-#include "engine/engine.hpp"
+#include "workers/engine.hpp"
 
-#include <sluice/detail/callable_job.hpp>
+#include <sluice/detail/job.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -25,7 +25,7 @@ void post(engine& e, task&& t) {
 }
 
 void dispatch(engine& e, task&& t) {
-    worker* const self = e.is_worker() ? here().self : nullptr;
+    worker* const self = e.is_worker() ? this_worker_binding.self : nullptr;
     if (self && !self->in_reactor)
         run_inline(e, t);
     else if (self && self->catcher && !self->catcher->ops)

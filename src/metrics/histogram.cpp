@@ -1,4 +1,4 @@
-#include "monitor/histogram_recorder.hpp"
+#include "metrics/histogram_recorder.hpp"
 
 #include <cmath>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "engine/reactor.hpp"
+#include "workers/reactor.hpp"
 
 #include <boost/asio/detail/concurrency_hint.hpp>
 #include <boost/asio/detail/scheduler.hpp>

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "core/report.hpp"
-#include "engine/reactor.hpp"
-#include "engine/worker.hpp"
-#include "task/context.hpp"
+#include "core/scope.hpp"
+#include "task/task_slot.hpp"
+#include "workers/reactor.hpp"
+#include "workers/worker.hpp"
 
 #include <sluice/detail/engine_calls.hpp>
 
@@ -12,7 +13,7 @@ namespace sluice::detail {
 // What the two pools share: the reactor, the sleeping of workers, outstanding work, and the worker's loop.
 //
 // It is owned jointly by the pool object and its threads, and by outstanding work that outlives them.
-class engine : public task_runner, private parking_lot::client, public std::enable_shared_from_this<engine> {
+class engine : private parking_lot::client, public std::enable_shared_from_this<engine> {
 public:
     engine(boost::asio::execution_context& context, std::string name, error_handler on_error);
     virtual ~engine() = default;
@@ -28,9 +29,10 @@ public:
 
     boost::asio::execution_context& context() const noexcept { return context_; }
     const std::string& name() const noexcept { return name_; }
-    bool is_worker() const noexcept { return here().pool == this; }
-    bool has_free_worker() const noexcept final { return lot_.has_idle_worker(); }
+    bool is_worker() const noexcept { return this_worker_binding.pool == this; }
+    bool has_free_worker() const noexcept { return lot_.has_idle_worker(); }
     void report(std::exception_ptr error) const noexcept { detail::report(on_error_, name_, std::move(error)); }
+    bool has_error_handler() const noexcept { return on_error_ != nullptr; }
     // Throws deadlock_error on a worker.
     void refuse_worker(const char* call) const;
 
@@ -53,16 +55,19 @@ protected:
 
     // Outstanding work has passed to or from zero while it was watched.
     virtual void on_work_changed() noexcept = 0;
+    // An I/O object is being made, whose operations may never be announced as outstanding work.
+    virtual void on_io_expected() noexcept {}
     // Destroys one queued thing, if there is one.
     virtual bool discard_one() noexcept = 0;
-    virtual void close_doors() noexcept = 0;
+    virtual void refuse_posts() noexcept = 0;
     // Called when every worker is asleep with nothing to do. True wakes them all.
     virtual bool ends_when_quiet() noexcept { return false; }
     bool has_work() noexcept override = 0;
     // Ends wait_idle() for good.
     void release_idle_waiters() noexcept;
 
-    bool has_error_handler() const noexcept { return on_error_ != nullptr; }
+    // Whether there is pending I/O or a work guard.
+    bool has_outstanding_work() const noexcept { return work_.any(); }
     work_count& outstanding() noexcept { return work_; }
     parking_lot& lot() noexcept { return lot_; }
 

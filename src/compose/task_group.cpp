@@ -1,6 +1,6 @@
 #include <sluice/task_group.hpp>
 
-#include "future/job_set.hpp"
+#include "compose/job_set.hpp"
 
 namespace sluice {
 

@@ -1,4 +1,4 @@
-#include "future/job_set.hpp"
+#include "compose/job_set.hpp"
 
 #include "service/service_core.hpp"
 

@@ -1,0 +1,35 @@
+#pragma once
+
+// Moving a task into and out of the plain bytes that a queue stores.
+
+#include <sluice/task.hpp>
+
+namespace sluice::detail {
+
+// Takes the closure out of `t`. The caller must run it, drop it or adopt it.
+inline closure release(task& t) noexcept {
+    closure& held = closure_of(t);
+    const closure result = held;
+    held.ops = nullptr;
+    return result;
+}
+
+// The same, straight into a slot. The caller has just written `t` a word at a time. A wider load could not be forwarded
+// from those stores, and would wait for every earlier store to reach the cache, including the last push's misses.
+inline void release_into(closure& slot, task& t) noexcept {
+    closure& held = closure_of(t);
+    using word [[gnu::may_alias]] = std::uintptr_t;
+    const volatile word* from = reinterpret_cast<const word*>(&held);
+#pragma GCC unroll 12
+    for (std::size_t i = 0; i < sizeof(closure) / sizeof(word); ++i)
+        reinterpret_cast<word*>(&slot)[i] = from[i];
+    held.ops = nullptr;
+}
+
+inline task adopt(const closure& c) noexcept {
+    task t;
+    closure_of(t) = c;
+    return t;
+}
+
+} // namespace sluice::detail
