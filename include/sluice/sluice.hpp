@@ -14,6 +14,8 @@
 #include <sluice/executor_service.hpp>
 #include <sluice/future.hpp>
 #include <sluice/histogram.hpp>
+#include <sluice/io_pool.hpp>
+#include <sluice/io_pool_options.hpp>
 #include <sluice/manual_clock.hpp>
 #include <sluice/monitoring.hpp>
 #include <sluice/options.hpp>

@@ -1,0 +1,51 @@
+#include "loop/idle_detector.hpp"
+
+namespace sluice::detail {
+
+idle_detector::idle_detector(loop_set& loops) : loops_(loops), states_(loops.size()) {
+    for (std::size_t i = 0; i < states_.size(); ++i)
+        states_[i].guard.emplace(loops[i].get_executor());
+}
+
+void idle_detector::begin() noexcept {
+    if (!turn_)
+        give_turn(0);
+}
+
+void idle_detector::record(std::size_t loop, bool ran_handlers, bool ran_probes) noexcept {
+    states_[loop].ran_handlers |= ran_handlers;
+    states_[loop].ran_probes |= ran_probes;
+}
+
+bool idle_detector::restart(std::size_t loop) noexcept {
+    boost::asio::io_context& io = loops_[loop];
+    io.restart();
+    if (turn_ != loop)
+        return false;
+
+    // The program may have stopped the loop, or posted to it since it stopped. Releasing a guard stops it again only if
+    // it has no work now.
+    boost::asio::make_work_guard(io).reset();
+    if (!io.stopped())
+        return false;
+
+    loop_state& state = states_[loop];
+    state.guard.emplace(io.get_executor());
+    io.restart();
+    // A pending probe looks like work, and frequent ones would keep the pool from ever ending.
+    const bool quiet = !state.ran_handlers && (!turn_began_with_work_ || state.ran_probes);
+    state.ran_handlers = state.ran_probes = false;
+    quiet_turns_ = quiet ? quiet_turns_ + 1 : 0;
+    if (quiet_turns_ == 2 * states_.size())
+        return true;
+    give_turn((loop + 1) % states_.size());
+    return false;
+}
+
+void idle_detector::give_turn(std::size_t loop) noexcept {
+    turn_ = loop;
+    states_[loop].guard.reset();
+    turn_began_with_work_ = !loops_[loop].stopped();
+}
+
+} // namespace sluice::detail
