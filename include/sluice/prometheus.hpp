@@ -4,6 +4,7 @@
 /// Metrics in Prometheus's text format.
 
 #include <sluice/executor_service.hpp>
+#include <sluice/loop_monitor.hpp>
 #include <sluice/thread_pool.hpp>
 
 #include <span>
@@ -30,11 +31,39 @@ inline constexpr const char* prometheus_content_type = "text/plain; version=0.0.
 /// The metrics of `pools`. \throws std::invalid_argument if two have the same name.
 SLUICE_DECL std::string prometheus_text(std::span<const pool_metrics> pools);
 
-/// The metrics of one or several pools, as in `prometheus_text(db, web)`.
-template <std::convertible_to<pool_metrics>... Pools>
-requires(sizeof...(Pools) > 0) std::string prometheus_text(const Pools&... pools) {
-    const pool_metrics readings[] = {pools...};
-    return prometheus_text(std::span<const pool_metrics>(readings));
+/// \cond
+namespace detail {
+
+template <class Source>
+concept metrics_source = std::convertible_to<Source, pool_metrics> || std::derived_from<Source, loop_monitor>;
+
+struct metric_readings {
+    template <std::convertible_to<pool_metrics> Pool>
+    void add(const Pool& pool) {
+        pools.push_back(pool);
+    }
+
+    void add(const loop_monitor& monitor) {
+        for (loop_lag& loop : lags_of(monitor))
+            loops.push_back(std::move(loop));
+    }
+
+    std::vector<pool_metrics> pools;
+    std::vector<loop_lag> loops;
+};
+
+SLUICE_DECL std::string format_metrics(std::span<const pool_metrics> pools, std::span<const loop_lag> loops);
+
+} // namespace detail
+/// \endcond
+
+/// The metrics of pools, and the lag of the loops that each loop_monitor watches, as in
+/// `prometheus_text(db, cpu, monitor)`. \throws std::invalid_argument if two pools, or two loops, have the same name.
+template <detail::metrics_source... Sources>
+requires(sizeof...(Sources) > 0) std::string prometheus_text(const Sources&... sources) {
+    detail::metric_readings readings;
+    (readings.add(sources), ...);
+    return detail::format_metrics(readings.pools, readings.loops);
 }
 
 } // namespace sluice

@@ -16,6 +16,8 @@
 #include <sluice/histogram.hpp>
 #include <sluice/io_pool.hpp>
 #include <sluice/io_pool_options.hpp>
+#include <sluice/loop_monitor.hpp>
+#include <sluice/loop_monitor_options.hpp>
 #include <sluice/manual_clock.hpp>
 #include <sluice/monitoring.hpp>
 #include <sluice/options.hpp>

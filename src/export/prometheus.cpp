@@ -10,14 +10,16 @@
 namespace sluice {
 namespace {
 
+constexpr const char* replacement_character = "\xEF\xBF\xBD";
+
 // The format escapes three characters and must be valid UTF-8, so a stray byte becomes U+FFFD.
-std::string pool_label(std::string_view name) {
-    std::string label = "pool=\"";
+std::string label_value(std::string_view name) {
+    std::string label;
     for (const char *at = name.data(), *end = at + name.size(); at != end;) {
         const char* const first = at;
         const auto code = boost::locale::utf::utf_traits<char>::decode(at, end);
         if (code == boost::locale::utf::illegal || code == boost::locale::utf::incomplete) {
-            label += "\xEF\xBF\xBD";
+            label += replacement_character;
             at = first + 1;
         } else if (code == '"' || code == '\\' || code == '\n') {
             label += {'\\', code == '\n' ? 'n' : *first};
@@ -25,7 +27,25 @@ std::string pool_label(std::string_view name) {
             label.append(first, at);
         }
     }
-    return label += '"';
+    return label;
+}
+
+// A label such as pool="db" for each reading. Names that differ only in their stray bytes are kept apart by further
+// replacement characters, since Prometheus refuses a series that comes twice.
+template <class Reading>
+std::vector<std::string> labels_of(const std::string& key, std::span<const Reading> readings) {
+    std::set<std::string_view> names;
+    std::set<std::string> values;
+    std::vector<std::string> labels;
+    for (const Reading& reading : readings) {
+        if (!names.insert(reading.name).second)
+            detail::throw_invalid_argument("the " + key + " name " + detail::in_quotes(reading.name), "is used twice");
+        std::string value = label_value(reading.name);
+        while (!values.insert(value).second)
+            value += replacement_character;
+        labels.emplace_back(key).append("=\"").append(value).append("\"");
+    }
+    return labels;
 }
 
 template <class Number>
@@ -38,71 +58,71 @@ std::string seconds(std::chrono::duration<double> d) {
     return number(d.count());
 }
 
-class writer {
+// Appends one metric to a text. Its HELP and TYPE lines come with the first sample, so a metric with none is left out.
+class metric_family {
 public:
-    explicit writer(std::span<const pool_metrics> pools) : pools_(pools) {
-        std::set<std::string> seen;
-        for (const pool_metrics& pool : pools) {
-            if (!seen.insert(labels_.emplace_back(pool_label(pool.name))).second)
-                detail::throw_invalid_argument("the pool name " + detail::in_quotes(pool.name), "is used twice");
-        }
+    metric_family(std::string& text, const char* name, const char* type, const char* help)
+        : text_(text), name_(std::string("sluice_") + name),
+          header_("# HELP " + name_ + ' ' + help + "\n# TYPE " + name_ + ' ' + type + '\n') {}
+
+    void sample(const std::string& labels, const std::string& value, const char* suffix = "") {
+        text_ += std::exchange(header_, {}) + name_ + suffix + '{' + labels + "} " + value + '\n';
     }
+
+    void distribution(const std::string& labels, const histogram& h) {
+        // From a microsecond to a minute. These are edges of our own buckets, so the counts are exact.
+        for (int power = 10; power <= 36; power += 2) {
+            const std::chrono::nanoseconds edge(std::int64_t{1} << power);
+            sample(labels + ",le=\"" + seconds(edge) + '"', number(h.samples_up_to(edge)), "_bucket");
+        }
+        sample(labels + ",le=\"+Inf\"", number(h.samples()), "_bucket");
+        sample(labels, seconds(h.sum()), "_sum");
+        sample(labels, number(h.samples()), "_count");
+    }
+
+private:
+    std::string& text_;
+    std::string name_;
+    std::string header_;
+};
+
+class pool_writer {
+public:
+    pool_writer(std::string& text, std::span<const pool_metrics> pools)
+        : text_(text), pools_(pools), labels_(labels_of("pool", pools)) {}
 
     template <class Field>
     void scalar(const char* name, const char* type, const char* help, Field statistics::*field) {
-        family(name, type, help, false, [&](const pool_metrics& pool) { sample("", "", number(pool.stats.*field)); });
+        metric_family family(text_, name, type, help);
+        for (std::size_t i = 0; i < pools_.size(); ++i)
+            family.sample(labels_[i], number(pools_[i].stats.*field));
     }
 
     void oldest(const char* name, const char* help) {
-        family(name, "gauge", help, true,
-               [&](const pool_metrics& pool) { sample("", "", seconds(pool.timings->oldest_queued)); });
-    }
-
-    void distribution(const char* name, const char* help, histogram task_timings::*field) {
-        family(name, "histogram", help, true, [&](const pool_metrics& pool) {
-            const histogram& h = (*pool.timings).*field;
-            // From a microsecond to a minute. These are edges of our own buckets, so the counts are exact.
-            for (int power = 10; power <= 36; power += 2) {
-                const std::chrono::nanoseconds edge(std::int64_t{1} << power);
-                sample("_bucket", ",le=\"" + seconds(edge) + '"', number(h.samples_up_to(edge)));
-            }
-            sample("_bucket", ",le=\"+Inf\"", number(h.samples()));
-            sample("_sum", "", seconds(h.sum()));
-            sample("_count", "", number(h.samples()));
-        });
-    }
-
-    std::string text() && { return std::move(text_); }
-
-private:
-    template <class Write>
-    void family(const char* name, const char* type, const char* help, bool needs_timings, Write write) {
-        name_ = std::string("sluice_") + name;
-        std::string header = "# HELP " + name_ + ' ' + help + "\n# TYPE " + name_ + ' ' + type + '\n';
-        for (current_ = 0; current_ < pools_.size(); ++current_) {
-            if (!needs_timings || pools_[current_].timings) {
-                text_ += std::exchange(header, {});
-                write(pools_[current_]);
-            }
+        metric_family family(text_, name, "gauge", help);
+        for (std::size_t i = 0; i < pools_.size(); ++i) {
+            if (pools_[i].timings)
+                family.sample(labels_[i], seconds(pools_[i].timings->oldest_queued));
         }
     }
 
-    void sample(const char* suffix, const std::string& more_labels, const std::string& value) {
-        text_ += name_ + suffix + '{' + labels_[current_] + more_labels + "} " + value + '\n';
+    void distribution(const char* name, const char* help, histogram task_timings::*field) {
+        metric_family family(text_, name, "histogram", help);
+        for (std::size_t i = 0; i < pools_.size(); ++i) {
+            if (pools_[i].timings)
+                family.distribution(labels_[i], (*pools_[i].timings).*field);
+        }
     }
 
+private:
+    std::string& text_;
     std::span<const pool_metrics> pools_;
     std::vector<std::string> labels_;
-    std::string text_;
-    std::string name_;
-    std::size_t current_ = 0;
 };
 
-} // namespace
-
-std::string prometheus_text(std::span<const pool_metrics> pools) {
+void write_pools(std::string& text, std::span<const pool_metrics> pools) {
     using s = statistics;
-    writer w(pools);
+    pool_writer w(text, pools);
     w.scalar("threads", "gauge", "Worker threads.", &s::threads);
     w.scalar("largest_threads", "gauge", "The most worker threads at any one time.", &s::largest_threads);
     w.scalar("tasks_active", "gauge", "Tasks running.", &s::active);
@@ -110,6 +130,7 @@ std::string prometheus_text(std::span<const pool_metrics> pools) {
     w.scalar("tasks_submitted_total", "counter", "Tasks offered.", &s::submitted);
     w.scalar("tasks_completed_total", "counter", "Tasks that a worker finished, thrown or not.", &s::completed);
     w.scalar("tasks_failed_total", "counter", "Completed tasks that threw.", &s::failed);
+    w.scalar("tasks_timed_out_total", "counter", "Completed tasks that passed their timeout.", &s::timed_out);
     w.scalar("tasks_rejected_total", "counter", "Tasks refused or discarded.", &s::rejected);
     w.scalar("tasks_caller_ran_total", "counter", "Tasks run by their submitter.", &s::caller_ran);
     w.scalar("tasks_evicted_total", "counter", "Tasks taken out of the queue to make room.", &s::evicted);
@@ -117,10 +138,30 @@ std::string prometheus_text(std::span<const pool_metrics> pools) {
     w.scalar("tasks_cancelled_total", "counter", "Tasks cancelled before they started.", &s::cancelled);
     w.scalar("tasks_drained_total", "counter", "Tasks handed back at shutdown.", &s::drained);
     w.scalar("continuations_total", "counter", "Continuations run.", &s::continuations);
+    w.scalar("continuations_queued", "gauge", "Continuations waiting for a worker.", &s::continuations_queued);
     w.oldest("oldest_queued_task_age_seconds", "The age of the oldest task in the queue.");
     w.distribution("task_queue_wait_seconds", "Time from submission to start.", &task_timings::queue_wait);
     w.distribution("task_run_seconds", "Time from start to end.", &task_timings::run_time);
-    return std::move(w).text();
+}
+
+void write_loops(std::string& text, std::span<const detail::loop_lag> loops) {
+    const std::vector<std::string> labels = labels_of("loop", loops);
+    metric_family family(text, "loop_lag_seconds", "histogram", "Time that a handler posted to the loop waited.");
+    for (std::size_t i = 0; i < loops.size(); ++i)
+        family.distribution(labels[i], loops[i].lag);
+}
+
+} // namespace
+
+std::string detail::format_metrics(std::span<const pool_metrics> pools, std::span<const loop_lag> loops) {
+    std::string text;
+    write_pools(text, pools);
+    write_loops(text, loops);
+    return text;
+}
+
+std::string prometheus_text(std::span<const pool_metrics> pools) {
+    return detail::format_metrics(pools, {});
 }
 
 } // namespace sluice

@@ -98,4 +98,43 @@ BOOST_AUTO_TEST_CASE(prometheus_text_groups_pools_and_escapes_names) {
     CHECK_INVALID(sluice::prometheus_text(pool, pool), "used twice");
 }
 
+void check_has(const std::string& text, const std::string& lines) {
+    BOOST_CHECK_MESSAGE(text.find(lines) != std::string::npos, lines);
+}
+
+BOOST_AUTO_TEST_CASE(prometheus_text_has_timeouts_and_queued_continuations) {
+    sluice::pool_metrics reading = sluice::thread_pool(1, "p");
+    reading.stats.timed_out = 3;
+    reading.stats.continuations_queued = 5;
+    const std::string text = sluice::prometheus_text(reading);
+    check_has(text, "sluice_tasks_timed_out_total counter\nsluice_tasks_timed_out_total{pool=\"p\"} 3\n");
+    check_has(text, "sluice_continuations_queued gauge\nsluice_continuations_queued{pool=\"p\"} 5\n");
+}
+
+BOOST_AUTO_TEST_CASE(prometheus_text_has_the_lag_of_every_loop) {
+    sluice::thread_pool pool(1, "web");
+    sluice::loop_monitor monitor({.every = 1h});
+    sluice::loop_monitor other({.every = 1h});
+    BOOST_CHECK_EQUAL(sluice::prometheus_text(monitor), "");
+    monitor.watch("web", pool);
+    other.watch("a\"b\\c\nd", pool);
+    await([&] { return monitor.lag("web").samples() + other.lag("a\"b\\c\nd").samples() == 2; });
+    const std::string text = sluice::prometheus_text(monitor, pool, other);
+    check_has(text, "sluice_threads{pool=\"web\"} 1\n");
+    check_has(text, "# TYPE sluice_loop_lag_seconds histogram\nsluice_loop_lag_seconds_bucket{loop=\"web\",le=");
+    check_has(text, "sluice_loop_lag_seconds_count{loop=\"web\"} 1\nsluice_loop_lag_seconds_bucket{loop=\"a");
+    check_has(text, "sluice_loop_lag_seconds_count{loop=\"a\\\"b\\\\c\\nd\"} 1\n");
+    CHECK_INVALID(sluice::prometheus_text(monitor, monitor), "the loop name \"web\" is used twice");
+}
+
+BOOST_AUTO_TEST_CASE(names_that_differ_only_in_stray_bytes_get_different_labels) {
+    asio::io_context io;
+    sluice::loop_monitor monitor;
+    monitor.watch("\xfe", io);
+    monitor.watch("\xff", io);
+    const std::string text = sluice::prometheus_text(monitor);
+    check_has(text, "_count{loop=\"\uFFFD\"} 0\n");
+    check_has(text, "_count{loop=\"\uFFFD\uFFFD\"} 0\n");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -27,7 +27,7 @@ public:
         return tracked;
     }
 
-    boost::asio::execution_context& query(boost::asio::execution::context_t) const noexcept { return inner_.context(); }
+    auto& query(boost::asio::execution::context_t) const noexcept { return inner_.context(); }
     static constexpr boost::asio::execution::blocking_t query(boost::asio::execution::blocking_t) noexcept {
         return boost::asio::execution::blocking.never;
     }

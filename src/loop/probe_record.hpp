@@ -1,0 +1,41 @@
+#pragma once
+
+#include "metrics/histogram_recorder.hpp"
+
+#include <mutex>
+
+namespace sluice::detail {
+
+// The probes of one watched loop: when the next is due, whether one is pending, and how long they have waited. The
+// monitor's thread and the probes share it. It reads no clock and posts nothing, so a test can step through it.
+class probe_record {
+public:
+    enum class action { none, send_probe, report_stall };
+
+    struct decision {
+        action what;
+        time_point look_again;
+    };
+
+    probe_record(duration every, duration stall_after) noexcept : every_(every), stall_after_(stall_after) {}
+
+    // After action::send_probe, a probe is pending until probe_ran() or probe_dropped().
+    decision look(time_point now, bool loop_is_stopped) noexcept;
+    void probe_ran(time_point now) noexcept;
+    void probe_dropped() noexcept;
+
+    histogram lag() const;
+
+private:
+    const duration every_;
+    const duration stall_after_;
+
+    mutable std::mutex mutex_; // guards all that follows
+    time_point next_probe_ = time_point::min();
+    bool pending_ = false;
+    bool stall_reported_ = false;
+    time_point waiting_since_ = never; // never, while the pending probe's loop is stopped
+    histogram_recorder lag_;
+};
+
+} // namespace sluice::detail
