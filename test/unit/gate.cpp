@@ -2,15 +2,23 @@
 
 #include "support/support.hpp"
 
+#include <boost/asio/any_completion_handler.hpp>
+#include <boost/asio/bind_allocator.hpp>
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
+#include <boost/asio/compose.hpp>
 #include <boost/asio/defer.hpp>
 #include <boost/asio/detached.hpp>
+#include <boost/asio/generic/seq_packet_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/udp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/use_future.hpp>
+#if BOOST_VERSION >= 108600
+#include <boost/asio/immediate.hpp>
+#endif
 
 using namespace test;
 using sluice::executor_service;
@@ -107,8 +115,19 @@ void after_timer(Executor&& executor, auto handler) {
                                           [timer, handler](error_code) mutable { handler(); }));
 }
 
+void check_never_refused(std::initializer_list<route> routes) {
+    for_each_case(routes, [](saturated& s, policy, bool, error_code thrown, int runs) {
+        BOOST_CHECK_EQUAL(thrown, error_code());
+        BOOST_CHECK_EQUAL(runs, 1);
+        BOOST_CHECK_EQUAL(s.own_calls, 0);
+        BOOST_CHECK_EQUAL(s.queued.error(), error_code());
+        BOOST_CHECK_EQUAL(s.service.stats().submitted, 2U);
+        BOOST_CHECK_GT(s.service.stats().continuations, 0U);
+    });
+}
+
 BOOST_AUTO_TEST_CASE(continuations_always_run) {
-    for_each_case(
+    check_never_refused(
         {{"defer", [](executor_service& s, body f) { asio::defer(s, std::move(f)); }},
          {"io_executor", [](executor_service& s, body f) { asio::post(s.io_executor(), std::move(f)); }},
          {"strand", [](executor_service& s, body f) { asio::post(asio::make_strand(s), std::move(f)); }},
@@ -140,14 +159,140 @@ BOOST_AUTO_TEST_CASE(continuations_always_run) {
               socket->send_to(asio::buffer("x"), socket->local_endpoint());
               socket->async_wait(udp::socket::wait_read, [socket, f = std::move(f)](error_code) { f(); });
           }},
-         {"slot",
-          [](executor_service& s, body f) {
+         {"slot", [](executor_service& s, body f) {
               asio::post(s, asio::bind_cancellation_slot(asio::cancellation_slot(), std::move(f)));
-          }}},
-        [](saturated& s, policy, bool, error_code thrown, int runs) {
-            BOOST_CHECK(!thrown && runs == 1 && s.own_calls == 0 && !s.queued.error());
-            BOOST_CHECK(s.service.stats().submitted == 2 && s.service.stats().continuations > 0);
-        });
+          }}});
+}
+
+template <class Polymorphic>
+void dispatch_through(executor_service& s, body f) {
+    Polymorphic(s.get_executor()).execute(std::move(f));
+}
+
+BOOST_AUTO_TEST_CASE(no_polymorphic_executor_refuses) {
+    using asio::execution::any_executor;
+    check_never_refused(
+        {{"any_completion_executor", dispatch_through<asio::any_completion_executor>},
+         {"any_executor", dispatch_through<any_executor<>>},
+         {"any_executor with a property", dispatch_through<any_executor<asio::execution::blocking_t::never_t>>},
+         {"any_completion_handler", [](executor_service& s, body f) {
+              asio::dispatch(asio::any_completion_handler<void()>(asio::bind_executor(s, std::move(f))));
+          }}});
+}
+
+struct handler_on_the_gate {
+    using executor_type = executor_service::executor_type;
+    using immediate_executor_type = executor_type;
+
+    executor_type get_executor() const noexcept { return executor; }
+    executor_type get_immediate_executor() const noexcept { return executor; }
+    void operator()(const auto&...) const { f(); }
+
+    executor_type executor;
+    body f;
+};
+
+BOOST_AUTO_TEST_CASE(no_associated_executor_refuses) {
+    check_never_refused({{"member",
+                          [](executor_service& s, body f) {
+                              asio::post(handler_on_the_gate{s.get_executor(), std::move(f)});
+                          }},
+                         {"binder in a binder",
+                          [](executor_service& s, body f) {
+                              asio::post(
+                                  asio::bind_allocator(std::allocator<void>(), asio::bind_executor(s, std::move(f))));
+                          }},
+                         {"async_compose", [](executor_service& s, body f) {
+                              auto steps = [posted = false](auto& self) mutable {
+                                  std::exchange(posted, true) ? self.complete() : asio::post(std::move(self));
+                              };
+                              asio::async_compose<body, void()>(steps, f, s.get_executor());
+                          }}});
+}
+
+#if BOOST_VERSION >= 108200
+// A datagram can be sent at once, so the operation completes inside the call that starts it.
+void send_at_once(executor_service& s, auto handler) {
+    using asio::ip::udp;
+    udp::socket socket(s, udp::endpoint(asio::ip::address_v4::loopback(), 0));
+    socket.async_send_to(asio::buffer("x"), socket.local_endpoint(), std::move(handler));
+}
+
+auto immediately_on(const auto& executor, body f) {
+    return asio::bind_immediate_executor(executor, [f = std::move(f)](error_code, std::size_t) { f(); });
+}
+
+BOOST_AUTO_TEST_CASE(no_immediate_executor_refuses) {
+    check_never_refused({
+        {"binder",
+         [](executor_service& s, body f) { send_at_once(s, immediately_on(s.get_executor(), std::move(f))); }},
+        {"member",
+         [](executor_service& s, body f) {
+             send_at_once(s, handler_on_the_gate{s.get_executor(), std::move(f)});
+         }},
+        {"any_completion_executor",
+         [](executor_service& s, body f) {
+             send_at_once(s, immediately_on(asio::any_completion_executor(s.get_executor()), std::move(f)));
+         }},
+        {"default",
+         [](executor_service& s, body f) { asio::dispatch(asio::get_associated_immediate_executor(f, s), f); }},
+    });
+}
+#endif
+
+#if BOOST_VERSION >= 108600
+BOOST_AUTO_TEST_CASE(async_immediate_is_never_refused) {
+    check_never_refused(
+        {{"async_immediate", [](executor_service& s, body f) { asio::async_immediate(s, std::move(f)); }}});
+}
+#endif
+
+#if BOOST_VERSION >= 109000
+BOOST_AUTO_TEST_CASE(inline_or_is_never_refused) {
+    check_never_refused(
+        {{"inline_or", [](executor_service& s, body f) { asio::post(asio::inline_or(s), std::move(f)); }}});
+}
+
+BOOST_AUTO_TEST_CASE(the_gate_does_not_claim_to_propagate_an_inline_exception) {
+    using asio::execution::inline_exception_handling;
+    std::atomic<int> errors{0};
+    executor_service s({.core_threads = 1, .on_error = count_into(errors)});
+    BOOST_CHECK_NO_THROW(s.submit([&] { asio::dispatch(s, explode); }).get());
+    BOOST_CHECK_EQUAL(errors, 1);
+    BOOST_CHECK(asio::query(s.get_executor(), inline_exception_handling) == inline_exception_handling.terminate);
+}
+#endif
+
+// The acceptor is on a loop of its own, so only the socket's executor can bring `f` to the service.
+template <class Acceptor, class Socket>
+void accept_into(auto&& target, body f, const typename Acceptor::endpoint_type& address) {
+    asio::io_context io;
+    Acceptor acceptor(io, address);
+    Socket client(io);
+    client.connect(acceptor.local_endpoint());
+    acceptor.async_accept(target, [&](error_code error, Socket socket) {
+        BOOST_CHECK_EQUAL(error, error_code());
+        auto peer = std::make_shared<Socket>(std::move(socket));
+        peer->async_wait(Socket::wait_write, [peer, f](error_code) { f(); });
+    });
+    io.run();
+}
+
+void accept_tcp_into(auto&& target, body f) {
+    using asio::ip::tcp;
+    accept_into<tcp::acceptor, tcp::socket>(target, std::move(f), {asio::ip::address_v4::loopback(), 0});
+}
+
+void accept_packets_into(executor_service& s, body f) {
+    using packets = asio::generic::seq_packet_protocol;
+    const sa_family_t unnamed = AF_UNIX; // Linux gives such a socket an abstract address that is free
+    accept_into<asio::basic_socket_acceptor<packets>, packets::socket>(s, std::move(f), {&unnamed, sizeof unnamed});
+}
+
+BOOST_AUTO_TEST_CASE(a_socket_may_be_accepted_into_a_service) {
+    check_never_refused({{"service", [](executor_service& s, body f) { accept_tcp_into(s, std::move(f)); }},
+                         {"gate", [](executor_service& s, body f) { accept_tcp_into(s.get_executor(), std::move(f)); }},
+                         {"sequenced packets", accept_packets_into}});
 }
 
 BOOST_AUTO_TEST_CASE(dispatch_on_a_worker_runs_inline_as_part_of_the_task) {
@@ -158,10 +303,13 @@ BOOST_AUTO_TEST_CASE(dispatch_on_a_worker_runs_inline_as_part_of_the_task) {
                 s.shutdown();
             bool same_token = false;
             asio::dispatch(s, [&] { same_token = sluice::this_task::get_stop_token() == outer; });
-            return same_token && s.get_executor().running_in_this_thread() &&
-                   thrown_by([&] { asio::post(s, nothing); });
+            return std::tuple(same_token, s.get_executor().running_in_this_thread(),
+                              thrown_by([&] { asio::post(s, nothing); }));
         });
-        BOOST_CHECK(f.get());
+        const auto [has_same_token, is_on_worker, post_error] = f.get();
+        BOOST_CHECK(has_same_token);
+        BOOST_CHECK(is_on_worker);
+        BOOST_CHECK_EQUAL(post_error, error_code(shut_down ? errc::shut_down : errc::queue_full));
     }
 }
 

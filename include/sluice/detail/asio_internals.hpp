@@ -1,6 +1,6 @@
 #pragma once
 
-// The only public header that names things private to Asio. test/unit/asio_internals.cpp fails if they change.
+// Names private to Asio, as are two in the gate's headers. test/unit/asio_internals.cpp fails if they change.
 
 #include <sluice/detail/config.hpp>
 

@@ -3,8 +3,6 @@
 #include <sluice/detail/pool_executor.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/strand.hpp>
 
 namespace sluice {
 class executor_service;
@@ -17,11 +15,16 @@ using service_executor = pool_executor<executor_service>;
 // Offers a task to the service behind `e`, whose rejection handler may act. With `may_run_inline`, a worker runs it.
 SLUICE_DECL void offer(engine& e, task&& t, bool may_run_inline);
 
+// Every polymorphic executor, any_completion_executor for one, hands its target a function in this private wrapper.
+template <class F>
+concept erased_function = std::same_as<F, boost::asio::detail::executor_function>;
+
 // The executor that may refuse. Asio assumes that none does: a refusal would lock a strand for ever, or lose an I/O
-// completion. So every route by which Asio keeps an executor for later turns a gate into a service_executor:
-//  - it has no context query, so any_io_executor cannot hold it, and takes the conversion instead;
+// completion. So every route by which Asio keeps an executor for later leads to a service_executor:
+//  - the gate has no context query, so any_io_executor cannot hold it, and takes the conversion instead;
+//  - what comes through a polymorphic executor that can hold it is a continuation;
 //  - asking it to track work, as every pending operation does, gives the ordinary executor;
-//  - strand and bind_executor are specialised below.
+//  - gate_specializations.hpp covers Asio's adaptors, associators and accepted sockets.
 class gate {
 public:
     explicit gate(engine_ref e) noexcept : engine_(e) {}
@@ -45,7 +48,8 @@ public:
 
     template <class F>
     void execute(F&& f) const {
-        if (declares_slot<std::decay_t<F>> || engine_.has(engine_ref::continuation))
+        using function = std::decay_t<F>;
+        if (declares_slot<function> || erased_function<function> || engine_.has(engine_ref::continuation))
             ordinary().execute(std::forward<F>(f));
         else
             offer(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f))),
@@ -56,32 +60,24 @@ public:
 
     friend bool operator==(const gate&, const gate&) noexcept = default;
 
+#if BOOST_VERSION >= 109000
+    static constexpr auto query(execution::inline_exception_handling_t p) noexcept {
+        return service_executor::query(p);
+    }
+#endif
+
 private:
-    service_executor ordinary() const noexcept { return service_executor(engine_); }
-    gate with(engine_ref::flag f, bool on) const noexcept { return gate(engine_.with(f, on)); }
+    service_executor ordinary() const noexcept {
+        return service_executor(engine_);
+    }
+    gate with(engine_ref::flag f, bool on) const noexcept {
+        return gate(engine_.with(f, on));
+    }
 
     engine_ref engine_;
 };
 
-// What a strand<gate> holds. Moving one into another kind of strand casts this back to a gate.
-struct strand_executor : service_executor {
-    explicit strand_executor(const service_executor& e) noexcept : service_executor(e) {}
-    operator gate() const noexcept { return gate(engine_of(*this)); }
-};
-
 } // namespace sluice::detail
 
-template <>
-class boost::asio::strand<sluice::detail::gate> : public strand<sluice::detail::strand_executor> {
-public:
-    explicit strand(const sluice::detail::gate& g)
-        : strand<sluice::detail::strand_executor>(sluice::detail::strand_executor(g)) {}
-};
-
-template <class T, class Default>
-struct boost::asio::associated_executor<boost::asio::executor_binder<T, sluice::detail::gate>, Default> {
-    using type = sluice::detail::service_executor;
-
-    static type get(const executor_binder<T, sluice::detail::gate>& b) noexcept { return b.get_executor(); }
-    static type get(const executor_binder<T, sluice::detail::gate>& b, const Default&) noexcept { return get(b); }
-};
+// They must be seen wherever the gate is.
+#include <sluice/detail/gate_specializations.hpp>
