@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-// The tightest CPU quota, in whole CPUs, on the process's cgroup or its ancestors. `membership` is the path of
-// /proc/self/cgroup and `mount` that of /sys/fs/cgroup.
-std::optional<std::size_t> cgroup_cpu_limit(const std::string& membership, const std::string& mount);
+// The tightest CPU quota, in whole CPUs, on a process's cgroup and those of its ancestors that are mounted. `process`
+// is the folder that holds its `cgroup` and `mountinfo` files, such as /proc/self.
+std::optional<std::size_t> cgroup_cpu_limit(const std::string& process);
 
 } // namespace sluice::detail
