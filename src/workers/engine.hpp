@@ -8,6 +8,8 @@
 
 #include <sluice/detail/engine_calls.hpp>
 
+#include <optional>
+
 namespace sluice::detail {
 
 // What the two pools share: the reactor, the sleeping of workers, outstanding work, and the worker's loop.
