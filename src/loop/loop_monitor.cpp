@@ -50,9 +50,9 @@ const Executor* erased_in(const boost::asio::any_io_executor& executor) noexcept
 boost::asio::io_context* io_context_behind(const boost::asio::any_io_executor& executor) noexcept {
     using plain = boost::asio::io_context::executor_type;
     if (const auto* e = erased_in<plain>(executor))
-        return &e->context();
+        return &boost::asio::query(*e, boost::asio::execution::context);
     if (const auto* e = erased_in<boost::asio::strand<plain>>(executor))
-        return &e->get_inner_executor().context();
+        return &boost::asio::query(*e, boost::asio::execution::context);
     if (const auto* e = erased_in<boost::asio::strand<boost::asio::any_io_executor>>(executor))
         return io_context_behind(e->get_inner_executor());
     return nullptr;

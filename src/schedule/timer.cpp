@@ -3,6 +3,7 @@
 #include "core/thread.hpp"
 #include "schedule/executor_schedule.hpp"
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 
 namespace sluice {
@@ -14,19 +15,20 @@ using boost::asio::io_context;
 class timer_schedule final : public detail::executor_schedule {
 public:
     timer_schedule(const std::shared_ptr<io_context>& io, std::string name, error_handler on_error)
-        : executor_schedule(io->get_executor(), std::move(name), std::move(on_error), true), io_(io) {
-        io->get_executor().on_work_started();
-    }
+        : executor_schedule(io->get_executor(), std::move(name), std::move(on_error), true), io_(io),
+          work_(io->get_executor()) {}
 
     void end() noexcept override {
         if (ended_.exchange(true))
             return close({});
         executor_schedule::end();
-        std::exchange(io_, nullptr)->get_executor().on_work_finished();
+        work_.reset();
+        io_ = nullptr;
     }
 
 private:
     std::shared_ptr<io_context> io_;
+    boost::asio::executor_work_guard<io_context::executor_type> work_;
     std::atomic<bool> ended_{false};
 };
 

@@ -203,10 +203,10 @@ BOOST_AUTO_TEST_CASE(no_associated_executor_refuses) {
                                   asio::bind_allocator(std::allocator<void>(), asio::bind_executor(s, std::move(f))));
                           }},
                          {"async_compose", [](executor_service& s, body f) {
-                              auto steps = [posted = false](auto& self) mutable {
-                                  std::exchange(posted, true) ? self.complete() : asio::post(std::move(self));
+                              auto steps = [posted = std::make_unique<bool>()](auto& self) {
+                                  std::exchange(*posted, true) ? self.complete() : asio::post(std::move(self));
                               };
-                              asio::async_compose<body, void()>(steps, f, s.get_executor());
+                              asio::async_compose<body, void()>(std::move(steps), f, s.get_executor());
                           }}});
 }
 
