@@ -13,6 +13,8 @@
 
 #include <utility> // Asio 1.81 uses std::exchange without including this
 
+#include <sluice/detail/asio_settings.hpp>
+
 #include <boost/config.hpp>
 
 #define SLUICE_DECL BOOST_SYMBOL_VISIBLE
