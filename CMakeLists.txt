@@ -1,12 +1,9 @@
 # For projects that use CMake. Sluice's own build, with the tests and examples, is b2's.
 cmake_minimum_required(VERSION 3.21...3.25)
 
-file(STRINGS include/sluice/version.hpp version REGEX "define SLUICE_VERSION")
-string(REGEX MATCH "[0-9]+" version "${version}")
-math(EXPR major "${version} / 100000")
-math(EXPR minor "${version} / 100 % 1000")
-math(EXPR patch "${version} % 100")
-project(sluice VERSION ${major}.${minor}.${patch} DESCRIPTION "Java's executor framework for Boost.Asio" LANGUAGES CXX)
+include(tools/sluice-boost.cmake)
+sluice_read_version(version include/sluice/version.hpp SLUICE_VERSION)
+project(sluice VERSION ${version} DESCRIPTION "Java's executor framework for Boost.Asio" LANGUAGES CXX)
 
 option(SLUICE_INSTALL "Install Sluice along with this project" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -14,10 +11,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 find_package(Threads REQUIRED)
-if(NOT TARGET Boost::headers)
-    find_package(Boost 1.81 QUIET)
-endif()
-if(NOT TARGET Boost::headers OR (DEFINED Boost_FOUND AND NOT Boost_FOUND))
+sluice_find_boost(boost_version 1.81)
+if(NOT TARGET Boost::headers OR (boost_version AND boost_version VERSION_LESS 1.81))
     message(FATAL_ERROR "Sluice needs Boost 1.81 or later: install it, or set BOOST_ROOT.")
 endif()
 
@@ -33,7 +28,7 @@ set_target_properties(sluice PROPERTIES
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON
     VERSION ${PROJECT_VERSION}
-    SOVERSION ${major}.${minor})
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 if(SLUICE_INSTALL)
     include(GNUInstallDirs)
@@ -42,11 +37,13 @@ if(SLUICE_INSTALL)
     write_basic_package_version_file(sluice-config-version.cmake COMPATIBILITY AnyNewerVersion)
     file(RELATIVE_PATH SLUICE_PC_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
     configure_file(tools/sluice.pc.in sluice.pc @ONLY)
+    configure_file(tools/sluice-config.cmake.in sluice-config.cmake @ONLY)
 
     install(TARGETS sluice EXPORT sluice INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
     install(DIRECTORY include/sluice TYPE INCLUDE)
     install(EXPORT sluice NAMESPACE sluice:: FILE sluice-targets.cmake DESTINATION ${package_dir})
-    install(FILES tools/sluice-config.cmake ${PROJECT_BINARY_DIR}/sluice-config-version.cmake DESTINATION ${package_dir})
+    install(FILES ${PROJECT_BINARY_DIR}/sluice-config.cmake ${PROJECT_BINARY_DIR}/sluice-config-version.cmake
+        tools/sluice-boost.cmake DESTINATION ${package_dir})
     install(FILES ${PROJECT_BINARY_DIR}/sluice.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
 
@@ -57,6 +54,6 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
     set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
     # The library is compiled against Asio's headers, so a program must use the same ones.
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS libboost${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev)
+    string(REGEX REPLACE "^(.*)\\.[0-9]+$" "libboost\\1-dev" CPACK_DEBIAN_PACKAGE_DEPENDS "${boost_version}")
     include(CPack)
 endif()
