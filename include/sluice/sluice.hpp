@@ -37,5 +37,6 @@
 #include <sluice/task_options.hpp>
 #include <sluice/this_task.hpp>
 #include <sluice/thread_pool.hpp>
+#include <sluice/thread_pool_options.hpp>
 #include <sluice/timer.hpp>
 #include <sluice/version.hpp>

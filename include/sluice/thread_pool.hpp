@@ -6,6 +6,11 @@
 #include <sluice/count.hpp>
 #include <sluice/detail/pool_executor.hpp>
 #include <sluice/statistics.hpp>
+#include <sluice/thread_pool_options.hpp>
+
+#if BOOST_VERSION >= 108700
+#include <boost/asio/config.hpp>
+#endif
 
 #include <string>
 
@@ -18,7 +23,7 @@ class pool_core;
 /// \endcond
 
 /// `asio::thread_pool` by a change of type name: a fixed number of threads that never refuse work, and that run the
-/// reactor themselves. With one thread tasks run in FIFO order; with more, in none.
+/// reactor themselves. Handlers start in the order in which they were posted, unless order::any is chosen.
 ///
 /// \par Thread safety
 /// Every member but the destructor may be called from any thread.
@@ -40,10 +45,14 @@ public:
     /// `std::system_error` if a thread cannot start.
     explicit thread_pool(count threads, std::string name = {}, error_handler on_error = {});
 
+    /// Starts the threads that `settings` describes.
+    /// \throws what the constructor above does, and `std::invalid_argument` for a bad `order` or `stack_size`.
+    explicit thread_pool(thread_pool_options settings);
+
 #if BOOST_VERSION >= 108700
     /// Makes `services` first (Boost 1.87 and later).
     thread_pool(count threads, const service_maker& services) : execution_context(services) {
-        start(threads);
+        start({.threads = threads});
     }
 #endif
 #if BOOST_VERSION >= 108900
@@ -51,18 +60,19 @@ public:
     template <class Allocator>
     thread_pool(std::allocator_arg_t, const Allocator& alloc, count threads = default_size())
         : execution_context(std::allocator_arg, alloc) {
-        start(threads);
+        start({.threads = threads});
     }
 
     /// Allocates Asio's services with `alloc`, and makes `services` first (Boost 1.89 and later).
     template <class Allocator>
     thread_pool(std::allocator_arg_t, const Allocator& alloc, count threads, const service_maker& services)
         : execution_context(std::allocator_arg, alloc, services) {
-        start(threads);
+        start({.threads = threads});
     }
 #endif
 
-    /// stop(), then join(). Tasks that have not run are destroyed. A task of the pool may call it, except in a strand.
+    /// stop(), then join(). Tasks that have not run are destroyed. A task of the pool may call it, but one in a
+    /// strand only by way of `exit()`.
     ~thread_pool();
 
     /// The pool's executor.
@@ -94,7 +104,8 @@ public:
     /// stays usable. \throws deadlock_error on one of the pool's threads.
     void wait_idle();
 
-    /// The pool's counters. Every handler counts as a task, except one that `dispatch` ran inline.
+    /// The pool's counters. Every handler counts as a task, except one that `dispatch` ran inline. So does a
+    /// socket's becoming ready, if it completes no operation.
     statistics stats() const;
 
     /// The name given, or `pool-N`.
@@ -102,7 +113,7 @@ public:
 
 private:
     static std::size_t default_size() noexcept;
-    void start(count threads, std::string name = {}, error_handler on_error = {});
+    void start(thread_pool_options settings);
     void tear_down() noexcept;
 
     std::shared_ptr<detail::pool_core> core_;

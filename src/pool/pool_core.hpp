@@ -1,21 +1,22 @@
 #pragma once
 
 #include "core/thread.hpp"
+#include "pool/local_queues.hpp"
 #include "pool/pool_tasks.hpp"
 #include "queue/fifo_queue.hpp"
-#include "queue/steal_deque.hpp"
 #include "workers/engine.hpp"
+
+#include <sluice/thread_pool_options.hpp>
 
 #include <vector>
 
 namespace sluice::detail {
 
-// The engine of a thread_pool. Each thread has a lane: an inbox that some of the outside producers post to, and a deque
-// for what it posts or fetches itself. Any worker may take from any lane. With one thread there is only the inbox,
-// which keeps the order.
+// The engine of a thread_pool: a fixed set of threads, and one queue from which they take one handler at a time. With
+// order::any and more than one thread, local_queues stand in front of that queue.
 class pool_core final : public engine {
 public:
-    pool_core(boost::asio::execution_context& context, std::size_t threads, std::string name, error_handler on_error);
+    pool_core(boost::asio::execution_context& context, std::size_t threads, thread_pool_options settings);
 
     void start();
     void stop() noexcept;
@@ -27,66 +28,53 @@ public:
     pool_tasks& tasks() noexcept { return tasks_; }
 
     void post(task&& t) override;
+    void defer(task&& t) override;
     void run_inline(closure& c) noexcept override { tasks_.run(c); }
     std::size_t threads() const noexcept override { return thread_count_.get(); }
 
 private:
     friend engine;
-    struct lane;
 
     struct pool_worker : worker {
-        lane* own = nullptr; // an attached thread has none, nor has the only one
+        local_queues::local_queue* own = nullptr; // null unless the order is `any`, and for an attached thread
         counter local_posts;
-        std::size_t next_inbox = 0;
-        std::size_t suspect = 0; // the lane that it is watching for a stuck owner, and that owner's count then
-        std::uint64_t suspect_started = 0;
     };
 
-    struct lane {
-        explicit lane(parking_lot& lot) : inbox(lot), deque(lot) {}
+    void run_thread(pool_worker& w) noexcept;
+    void call_hook(const std::function<void()>& hook) const noexcept;
+    void leave(pool_worker& w) noexcept;
 
-        pool_worker owner;
-        fifo_queue inbox;
-        steal_deque<512> deque;
-    };
-
-    static constexpr std::size_t batch_size = 64;
-
-    // The worker's loop.
+    // The worker's loop, and what it asks of its pool.
     void serve(pool_worker& w) noexcept;
     bool keeps(pool_worker&) const noexcept { return !stopped_.load(std::memory_order_acquire); }
     bool take(pool_worker& w, closure& out) noexcept;
-    static void caught(pool_worker& w) noexcept { w.local_posts.add(); }
     void run(pool_worker& w, closure& c) noexcept;
-    static std::optional<time_point> plan_sleep(pool_worker&, time_point) noexcept { return never; }
-
-    bool take_turn(pool_worker& w, closure& out) noexcept;
-    bool take_posted(pool_worker& w, closure& out, bool linger) noexcept;
-    bool steal(pool_worker& w, closure& out) noexcept;
-    template <class Fetch>
-    static bool fetch_batch(pool_worker& w, closure& out, Fetch fetch) noexcept;
+    std::optional<time_point> plan_sleep(pool_worker& w, time_point idle_since) noexcept;
 
     bool has_work() noexcept override;
     bool ends_when_quiet() noexcept override;
     void on_work_changed() noexcept override { lot().check_quiet(); }
     bool discard_one() noexcept override;
-    void refuse_posts() noexcept override;
+    void refuse_posts() noexcept override { queue_.set_open(false); }
 
-    const std::size_t size_;
+    const std::function<void()> on_thread_start_;
+    const std::function<void()> on_thread_stop_;
     const thread_launcher launcher_;
     pool_tasks tasks_{*this};
-    std::vector<std::unique_ptr<lane>> lanes_;
+    std::vector<pool_worker> workers_; // never resized
+    std::optional<local_queues> local_;
     std::atomic<bool> stopped_{false};
     std::atomic<bool> joining_{false};
+    fifo_queue queue_{lot()};
 
     alignas(cache_line) std::mutex join_mutex_; // guards `threads_`
     std::vector<os_thread> threads_;
 
-    mutable std::mutex roster_mutex_; // guards the rest
+    mutable std::mutex attached_mutex_; // guards the rest
     std::condition_variable detached_;
     boost::intrusive::list<worker> attached_;
-    statistics departed_; // what attached threads did, and the peak
-    counter thread_count_;
+    statistics departed_;  // what attached threads did, and the peak
+    counter thread_count_; // also read without it
 };
 
 } // namespace sluice::detail

@@ -4,10 +4,13 @@
 
 namespace sluice {
 
-thread_pool::thread_pool() : thread_pool(default_size()) {}
+thread_pool::thread_pool() : thread_pool(thread_pool_options()) {}
 
-thread_pool::thread_pool(count threads, std::string name, error_handler on_error) {
-    start(threads, std::move(name), std::move(on_error));
+thread_pool::thread_pool(count threads, std::string name, error_handler on_error)
+    : thread_pool({.name = std::move(name), .threads = threads, .on_error = std::move(on_error)}) {}
+
+thread_pool::thread_pool(thread_pool_options settings) {
+    start(std::move(settings));
 }
 
 thread_pool::~thread_pool() {
@@ -18,10 +21,16 @@ std::size_t thread_pool::default_size() noexcept {
     return std::size_t{2} * std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-void thread_pool::start(count threads, std::string name, error_handler on_error) {
-    if (threads.value("threads") > INT32_MAX)
+void thread_pool::start(thread_pool_options settings) {
+    const std::size_t threads = settings.threads ? settings.threads->value("threads") : default_size();
+    if (threads > INT32_MAX)
         throw std::out_of_range("sluice: thread pool size"); // as Asio does
-    core_ = std::make_shared<detail::pool_core>(*this, threads.value(), std::move(name), std::move(on_error));
+    if (threads > 65536) // their bookkeeping would fill the memory before the first thread failed to start
+        throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again),
+                                "sluice: a thread_pool has at most 65536 threads");
+    if (settings.order != order::fifo && settings.order != order::any)
+        detail::throw_invalid_argument("order", "must be order::fifo or order::any");
+    core_ = std::make_shared<detail::pool_core>(*this, threads, std::move(settings));
     engine_ = detail::engine_ref(*core_);
     try {
         core_->start();

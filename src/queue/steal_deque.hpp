@@ -1,6 +1,11 @@
 #pragma once
 
-#include "queue/task_queue.hpp"
+#include "queue/consumer_signal.hpp"
+#include "task/task_slot.hpp"
+
+#include <sluice/detail/spin_lock.hpp>
+
+#include <boost/assert.hpp>
 
 #include <algorithm>
 #include <array>
@@ -9,12 +14,11 @@
 namespace sluice::detail {
 
 // What one worker of a thread_pool has posted or fetched, within reach of the others in case it blocks.
-//
-// The owner takes the oldest, as Asio would, until the deque is half full. From there it takes the newest, so that a
-// recursive computation goes depth first and stays in the cache.
 template <std::size_t Capacity>
 class steal_deque {
 public:
+    enum class end { oldest, newest };
+
     explicit steal_deque(consumer_signal& consumers) noexcept : consumers_(consumers) {}
 
     // For the owner. No one else adds, so the room can only grow meanwhile.
@@ -22,6 +26,7 @@ public:
 
     void push(task& t) noexcept {
         std::unique_lock lock(lock_);
+        BOOST_ASSERT(room() > 0);
         release_into(slots_[back_.get() % Capacity], t);
         back_.add();
         consumers_.unlock_and_notify(lock);
@@ -29,6 +34,7 @@ public:
 
     void push(std::span<const closure> batch) noexcept {
         std::unique_lock lock(lock_);
+        BOOST_ASSERT(room() >= batch.size());
         std::uint64_t back = back_.get();
         for (const closure& c : batch)
             slots_[back++ % Capacity] = c;
@@ -36,7 +42,7 @@ public:
         consumers_.unlock_and_notify(lock);
     }
 
-    bool pop(closure& out, bool oldest) noexcept {
+    bool pop(closure& out, end from) noexcept {
         if (size() == 0)
             return false;
         const std::lock_guard lock(lock_);
@@ -44,7 +50,7 @@ public:
         const std::uint64_t back = back_.get();
         if (front == back) // stolen since the look above
             return false;
-        if (oldest || back - front < Capacity / 2) {
+        if (from == end::oldest) {
             out = slots_[front % Capacity];
             front_.set(front + 1);
         } else {

@@ -50,7 +50,7 @@ bool service_core::start_worker(lock_type& lock, task* first) noexcept {
             w->name = name() + '-' + std::to_string(number);
             if (options_.timings)
                 w->timings = std::make_unique<timing_recorders>();
-            w->seat = &lot().enrol();
+            w->sleeper = &lot().enrol();
             auto body = [self = pin(), w] { self->serve(*w); };
             thread = options_.thread_factory ? launcher_.start(options_.thread_factory, w->name, std::move(body))
                                              : launcher_.start(w->name, std::move(body));
@@ -60,8 +60,8 @@ bool service_core::start_worker(lock_type& lock, task* first) noexcept {
     }
 
     const bool started = thread.joinable();
-    if (!started && w && w->seat)
-        lot().resign(*w->seat);
+    if (!started && w && w->sleeper)
+        lot().resign(*w->sleeper);
     lock.lock();
     --rules_.starting;
     if (started) {
@@ -98,7 +98,7 @@ void service_core::serve(service_worker& w) noexcept {
     work_until_dismissed(w);
     call_hook(options_.on_thread_stop);
     roster_.remove(w);
-    lot().resign(*w.seat);
+    lot().resign(*w.sleeper);
     if (w.orphaned)
         return;
 

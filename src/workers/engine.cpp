@@ -17,7 +17,7 @@ std::string name_or_default(std::string name) {
 
 engine::engine(boost::asio::execution_context& context, std::string name, error_handler on_error)
     : context_(context), name_(name_or_default(std::move(name))), on_error_(std::move(on_error)),
-      cpus_(available_cpus()), reactor_(context) {}
+      cpus_(available_cpus()), reactor_(context, *this) {}
 
 // Every I/O operation ends one unit of work and most begin another, which would bounce the count from core to core. So
 // a worker keeps the units that it ends, spends them first, and settles up before it sleeps. Until then the count is
@@ -27,21 +27,21 @@ void engine::work_started() noexcept {
         --this_worker_binding.self->spare_work;
         return;
     }
-    const work_count::added was = work_.add();
-    if (was == work_count::added::first_watched)
+    if (work_.add())
         on_work_changed();
-    if (was != work_count::added::more)
-        lot_.attend_reactor();
 }
 
 void engine::work_finished() noexcept {
-    if (is_worker() && this_worker_binding.self->keeps_work)
+    if (is_worker() && this_worker_binding.self->io)
         ++this_worker_binding.self->spare_work;
     else
         remove_work();
 }
 
 void engine::settle_work(worker& w) noexcept {
+    // If announced work is left, whoever ends that sees Asio's count at zero.
+    if (reactor_.subtract_ended(*w.io) && work_.is_watched_and_zero())
+        on_work_changed();
     for (std::size_t units = std::exchange(w.spare_work, 0); units > 0; --units)
         remove_work();
 }
@@ -57,38 +57,44 @@ void engine::remove_work() noexcept {
         kept_for_work_.reset();
 }
 
-// Completions are handed out of the reactor, never run inside it, so a handler may block, or destroy the pool.
-bool engine::poll_one(worker& w) noexcept {
-    const scoped_value inside(w.in_reactor, true);
-    try {
-        return reactor_.poll();
-    } catch (...) {
-        report(std::current_exception());
-        return true;
-    }
-}
-
 void engine::poll(worker& w) noexcept {
-    for (int events = 0; events < 64 && work_.any() && poll_one(w); ++events) {
+    if (reactor_.has_queued_events())
+        return;
+    // Asio asks epoll for 128 events at a time, of which two may be its own. The bound ends the loop under a stream.
+    constexpr std::size_t full_batch = 126;
+    for (long left = reactor_.pending(); left > 0;) {
+        const std::size_t found = poll_once(w);
+        left = found < full_batch ? 0 : left - static_cast<long>(found);
     }
 }
 
-// The handler then runs on the core that has just read its socket, and goes through no queue.
-bool engine::catch_completion(worker& w, closure& out) noexcept {
-    out.ops = nullptr;
-    const scoped_value catching(w.catcher, &out);
-    for (int events = 0; events < 4 && !out.ops && work_.any() && poll_one(w); ++events) {
-    }
-    return out.ops != nullptr;
+std::size_t engine::poll_once(worker& w) noexcept {
+    return reactor_.pending() > 0 && reactor_.poll() ? post_ready(w) : 0;
 }
 
-void engine::wait_in_reactor() noexcept {
-    const scoped_value inside(this_worker_binding.self->in_reactor, true);
-    try {
-        reactor_.wait();
-    } catch (...) {
-        report(std::current_exception());
+void engine::wait_in_reactor(time_point deadline) noexcept {
+    this_worker_binding.self->holds_ready_io = reactor_.wait(deadline);
+}
+
+std::size_t engine::post_ready(worker& w) noexcept {
+    const scoped_value inside(w.in_reactor, true);
+    const std::size_t posted = post_all(reactor_.ready());
+    reactor_.release();
+    return posted;
+}
+
+void engine::post_finished(operation_list& finished) noexcept {
+    keep_order_on_one_thread();
+    post_all(finished);
+}
+
+std::size_t engine::post_all(operation_list& operations) noexcept {
+    std::size_t posted = 0;
+    for (; !operations.empty(); ++posted) {
+        task completion = reactor_.pop_task(operations);
+        persist(name_, [&] { post(std::move(completion)); }); // a post that throws leaves the task as it was
     }
+    return posted;
 }
 
 bool engine::on_quiet() noexcept {
@@ -122,11 +128,15 @@ void engine::refuse_worker(const char* call) const {
 worker* engine::orphan_this_worker() noexcept {
     if (!is_worker())
         return nullptr;
-    // On the way out, these would touch Asio's services, which are about to be destroyed.
-    if (in_strand() || this_worker_binding.self->in_reactor)
-        fail(name_, "a pool cannot be destroyed inside one of its own strands or I/O operations");
-    this_worker_binding.self->orphaned = true;
-    return this_worker_binding.self;
+    worker& self = *this_worker_binding.self;
+    if (self.in_reactor) // the caller is a thread factory or an error handler, and the reactor is still in use
+        fail(name_, "a pool cannot be destroyed while it is queueing its I/O completions");
+    if (self.io) {
+        post_deferred(self);
+        self.io->detach();
+    }
+    self.orphaned = true;
+    return &self;
 }
 
 void engine::close() noexcept {
@@ -136,8 +146,11 @@ void engine::close() noexcept {
     refuse_posts();
     while (discard_one()) {
     }
+    reactor_.close();
     lot_.await_producers();
     release_cached_blocks();
+    if (is_worker() && in_strand())
+        fail_on_return_to_strand(name_);
 
     work_.watch(true);
     const std::lock_guard lock(idle_mutex_);

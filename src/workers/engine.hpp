@@ -3,10 +3,14 @@
 #include "core/report.hpp"
 #include "core/scope.hpp"
 #include "task/task_slot.hpp"
+#include "workers/current_strand.hpp"
 #include "workers/reactor.hpp"
+#include "workers/work_count.hpp"
 #include "workers/worker.hpp"
 
 #include <sluice/detail/engine_calls.hpp>
+
+#include <boost/assert.hpp>
 
 #include <optional>
 
@@ -15,16 +19,25 @@ namespace sluice::detail {
 // What the two pools share: the reactor, the sleeping of workers, outstanding work, and the worker's loop.
 //
 // It is owned jointly by the pool object and its threads, and by outstanding work that outlives them.
-class engine : private parking_lot::client, public std::enable_shared_from_this<engine> {
+class engine : private parking_lot::client, private reactor::client, public std::enable_shared_from_this<engine> {
 public:
     engine(boost::asio::execution_context& context, std::string name, error_handler on_error);
     virtual ~engine() = default;
 
     // Queues what may not be refused. After close(), it destroys it.
     virtual void post(task&& t) = 0;
+    // The same for asio::defer.
+    virtual void defer(task&& t) { post_in_order(std::move(t)); }
     virtual void run_inline(closure& c) noexcept = 0;
     virtual std::size_t threads() const noexcept = 0;
 
+    // post(), behind the completions that the calling handler has caused, where Asio keeps that order.
+    void post_in_order(task&& t) {
+        keep_order_on_one_thread();
+        post(std::move(t));
+    }
+    // An executor is being asked for its context, as when an I/O object is made.
+    void expect_io() noexcept { on_io_expected(); }
     void work_started() noexcept;
     void work_finished() noexcept;
     void wait_idle();
@@ -45,17 +58,17 @@ protected:
     // The worker's loop, from `first` until the pool tells it to leave. `Pool` provides:
     //   bool keeps(w)                              between tasks: whether to go on
     //   bool take(w, closure&), void run(w, closure&)
-    //   void caught(w)                             the next closure to run is a completion, which was never queued
     //   optional<time_point> plan_sleep(w, since)  for an idle worker: until when to sleep, or none to leave
     template <class Pool, class Worker>
     void work(Pool& pool, Worker& w, closure first = {}) noexcept;
 
-    // Queues the completions that are ready. For a busy worker.
+    // Posts the completions that are ready. For a busy worker.
     void poll(worker& w) noexcept;
     // Prepares for the pool's destruction on one of its workers, which this returns; else null.
     worker* orphan_this_worker() noexcept;
 
-    // Outstanding work has passed to or from zero while it was watched.
+    // Outstanding work has passed to or from zero while it was watched. I/O that no executor announces is reported
+    // only when it ends.
     virtual void on_work_changed() noexcept = 0;
     // An I/O object is being made, whose operations may never be announced as outstanding work.
     virtual void on_io_expected() noexcept {}
@@ -69,7 +82,7 @@ protected:
     void release_idle_waiters() noexcept;
 
     // Whether there is pending I/O or a work guard.
-    bool has_outstanding_work() const noexcept { return work_.any(); }
+    bool has_outstanding_work() const noexcept { return work_.any() || reactor_.has_pending(); }
     work_count& outstanding() noexcept { return work_; }
     parking_lot& lot() noexcept { return lot_; }
 
@@ -78,21 +91,29 @@ private:
     bool search(Pool& pool, Worker& w, closure& out) noexcept;
     template <class Pool, class Worker>
     bool find(Pool& pool, Worker& w, closure& out) noexcept {
-        w.has_just_polled = false;
-        if (pool.take(w, out))
-            return true;
-        w.has_just_polled = catch_completion(w, out);
-        return w.has_just_polled;
+        return pool.take(w, out) || (poll_once(w) > 0 && pool.take(w, out));
     }
-    bool catch_completion(worker& w, closure& out) noexcept;
-    bool poll_one(worker& w) noexcept;
+    std::size_t poll_once(worker& w) noexcept;
+    std::size_t post_ready(worker& w) noexcept;
+    std::size_t post_all(operation_list& operations) noexcept;
+    void post_deferred(worker& w) noexcept {
+        if (w.io && !w.io->deferred().empty()) {
+            reactor_.add_begun(*w.io);
+            post_all(w.io->deferred());
+        }
+    }
+    // With one thread, Asio runs deferred operations and posted functions in the order in which they were made.
+    void keep_order_on_one_thread() noexcept {
+        if (worker* w = this_worker_binding.self; is_worker() && w->io && !w->io->deferred().empty() && threads() == 1)
+            post_deferred(*w);
+    }
     void settle_work(worker& w) noexcept;
     void remove_work() noexcept;
 
     bool on_quiet() noexcept final;
-    void wait_in_reactor() noexcept final;
-    void interrupt_reactor() noexcept final { reactor_.interrupt(); }
-    void reset_reactor() noexcept final { reactor_.reset(); }
+    void wait_in_reactor(time_point deadline) noexcept final;
+    void interrupt_reactor() noexcept final { reactor_.wake(); }
+    void post_finished(operation_list& finished) noexcept final;
 
     boost::asio::execution_context& context_;
     const std::string name_;
@@ -100,7 +121,7 @@ private:
     const std::size_t cpus_;
     reactor reactor_;
     alignas(2 * cache_line) work_count work_;
-    parking_lot lot_{*this, work_};
+    parking_lot lot_{*this};
 
     std::mutex idle_mutex_; // guards the rest; taken after the lot's
     std::condition_variable_any quiet_;
@@ -111,28 +132,26 @@ private:
 
 template <class Pool, class Worker>
 void engine::work(Pool& pool, Worker& w, closure first) noexcept {
-    auto loop = [&] {
-        if (first.ops)
-            pool.run(w, first);
-        for (closure next{}; pool.keeps(w);) {
-            const bool io_pending = work_.any();
-            if (w.beat.due(io_pending)) {
-                w.owes_a_turn = true;
-                settle_work(w);
-                if (!w.has_just_polled)
-                    poll(w);
-            }
-            if (!find(pool, w, next) && !search(pool, w, next))
-                return;
-            w.posted = false;
-            if (w.has_just_polled)
-                pool.caught(w);
-            pool.run(w, next);
+    BOOST_ASSERT(is_worker());
+    reactor::thread_scope io(reactor_);
+    const scoped_value in_loop(w.io, &io);
+    if (first.ops) {
+        pool.run(w, first);
+        post_deferred(w);
+    }
+    for (closure next{}; pool.keeps(w);) {
+        if (w.beat.due(reactor_.pending() > 0)) {
+            w.owes_a_turn = true;
+            settle_work(w);
+            poll(w);
         }
-    };
-    w.keeps_work = true;
-    with_asio_thread_cache([](void* f) { (*static_cast<decltype(loop)*>(f))(); }, &loop);
-    w.keeps_work = false;
+        if (!find(pool, w, next) && !search(pool, w, next))
+            break;
+        w.posted = false;
+        pool.run(w, next);
+        if (!io.deferred().empty())
+            post_deferred(w);
+    }
     settle_work(w);
 }
 
@@ -158,11 +177,13 @@ bool engine::search(Pool& pool, Worker& w, closure& out) noexcept {
         const std::optional<time_point> until = pool.plan_sleep(w, *idle_since);
         if (!until)
             break;
-        const bool was_refused = std::exchange(w.insists, !lot_.park(*w.seat, ticket, *until));
-        if (was_refused && w.insists)
+        const bool was_refused = std::exchange(w.sleep_was_refused, !lot_.park(*w.sleeper, ticket, *until));
+        if (std::exchange(w.holds_ready_io, false))
+            post_ready(w); // it is searching now, so these posts wake nobody
+        if (was_refused && w.sleep_was_refused)
             std::this_thread::yield(); // the work is in the hands of a thread that has been preempted
     }
-    w.insists = false;
+    w.sleep_was_refused = false;
     if (idle_since)
         w.spin.found_after_sleeping(clock::now() - *idle_since);
     else

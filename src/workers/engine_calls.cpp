@@ -5,11 +5,6 @@
 namespace sluice::detail {
 namespace {
 
-void run_inline(engine& e, task& t) noexcept {
-    closure c = release(t);
-    e.run_inline(c);
-}
-
 // Ends its job when it is destroyed, whether or not it ran.
 struct blocking_call {
     void operator()() { work(); }
@@ -21,22 +16,29 @@ struct blocking_call {
 } // namespace
 
 void post(engine& e, task&& t) {
-    e.post(std::move(t));
+    e.post_in_order(std::move(t));
+}
+
+void defer(engine& e, task&& t) {
+    e.defer(std::move(t));
 }
 
 void dispatch(engine& e, task&& t) {
-    worker* const self = e.is_worker() ? this_worker_binding.self : nullptr;
-    if (self && !self->in_reactor)
-        run_inline(e, t);
-    else if (self && self->catcher && !self->catcher->ops)
-        *self->catcher = release(t);
+    worker* const self = this_worker_binding.self;
+    if (!e.is_worker() || self->in_reactor)
+        return e.post(std::move(t));
+    closure c = release(t);
+    if (self->io && self->io->expects_handler())
+        self->io->run_handler(c);
     else
-        e.post(std::move(t));
+        e.run_inline(c);
 }
 
 void run_blocking(engine& e, task&& t) {
-    if (e.is_worker())
-        return run_inline(e, t);
+    if (e.is_worker()) {
+        closure c = release(t);
+        return e.run_inline(c);
+    }
     const job_ptr done(new job);
     e.post(task(blocking_call{to_task(done), std::move(t)}));
     wait_until_finished(*done);
@@ -59,6 +61,7 @@ std::size_t occupancy(const engine& e) noexcept {
 }
 
 boost::asio::execution_context& context_of(engine& e) noexcept {
+    e.expect_io();
     return e.context();
 }
 

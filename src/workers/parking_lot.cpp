@@ -1,116 +1,136 @@
 #include "workers/parking_lot.hpp"
 
+#include <boost/assert.hpp>
+
 #include <algorithm>
 
 namespace sluice::detail {
 
-parking_lot::seat& parking_lot::enrol() {
+parking_lot::sleeper& parking_lot::enrol() {
     const std::lock_guard lock(mutex_);
-    seat& s = members_ == seats_.size()
-                  ? seats_.emplace_back()
-                  : *std::find_if(seats_.begin(), seats_.end(), [](const seat& other) { return !other.taken; });
-    s.taken = true;
+    sleeper& s = members_ == sleepers_.size()
+                     ? sleepers_.emplace_back()
+                     : *std::find_if(sleepers_.begin(), sleepers_.end(), [](const sleeper& t) { return !t.in_use; });
+    s.in_use = true;
     ++members_;
     return s;
 }
 
-void parking_lot::resign(seat& s) noexcept {
+void parking_lot::resign(sleeper& s) noexcept {
     {
         const std::lock_guard lock(mutex_);
-        s.taken = false;
+        BOOST_ASSERT(s.in_use);
+        BOOST_ASSERT(!s.is_linked());
+        s.in_use = false;
         --members_;
     }
     check_quiet();
 }
 
 void parking_lot::end_search() noexcept {
+    const std::uint64_t before = idle_.fetch_sub(one_searching);
+    BOOST_ASSERT(before % one_asleep > 0);
     // Producers that saw this searcher woke nobody, and it is about to run one thing, perhaps for a long time.
-    if (needs_wake(idle_.fetch_sub(one_searching) - one_searching) && (reactor_is_unattended() || client_.has_work()))
+    if (needs_wake(before - one_searching) && (!has_poller_.load() || client_.has_work()))
         wake_one();
 }
 
-bool parking_lot::park(seat& s, std::uint64_t ticket, time_point deadline) noexcept {
+bool parking_lot::park(sleeper& s, std::uint64_t ticket, time_point deadline) noexcept {
     std::unique_lock lock(mutex_);
+    BOOST_ASSERT(searchers() > 0);
     idle_.fetch_add(one_asleep - one_searching);
     // A producer may have pushed after this worker's last look, and seen it still searching.
     const bool has_work = client_.has_work();
     if (!has_work && all_asleep())
         announce_quiet();
     if (has_work || ticket != epoch_.get() || deadline == time_point::min()) {
-        rise();
+        count_as_searching();
         return false;
     }
 
-    if (reactor_is_unattended()) {
-        has_poller_.store(true);
-        poller_asleep_ = true;
-        lock.unlock();
-        client_.wait_in_reactor();
-        lock.lock();
-        if (std::exchange(poller_asleep_, false))
-            rise();
-        else
-            client_.reset_reactor();
-        has_poller_.store(false);
+    if (!has_poller_.load()) {
+        sleep_as_poller(lock, deadline);
         return true;
     }
-
-    bench_.push_back(s);
+    asleep_.push_back(s);
     while (s.is_linked()) {
         if (deadline == never) {
             s.woken.wait(lock);
         } else if (s.woken.wait_until(lock, waitable(deadline)) == std::cv_status::timeout && s.is_linked()) {
-            bench_.erase(bench_.iterator_to(s));
-            rise();
+            asleep_.erase(asleep_.iterator_to(s));
+            count_as_searching();
         }
     }
     return true;
 }
 
+void parking_lot::sleep_as_poller(std::unique_lock<mutex>& lock, time_point deadline) noexcept {
+    BOOST_ASSERT(!poller_asleep_);
+    has_poller_.store(true);
+    poller_asleep_ = true;
+    lock.unlock();
+    client_.wait_in_reactor(deadline);
+    lock.lock();
+    claim_poller();
+    has_poller_.store(false);
+}
+
+void parking_lot::count_as_searching() noexcept {
+    BOOST_ASSERT(idle_.load() >= one_asleep);
+    idle_.fetch_sub(one_asleep - one_searching);
+}
+
+// Counts the poller as awake. Returns false if there is none, or that has been done.
+bool parking_lot::claim_poller() noexcept {
+    if (!std::exchange(poller_asleep_, false))
+        return false;
+    count_as_searching();
+    return true;
+}
+
+// The signal is sent after unlocking, or the worker would wake only to wait for the lock.
 void parking_lot::wake_one() noexcept {
     std::unique_lock lock(mutex_);
     if (!needs_wake(idle_.load())) // another producer came first
         return;
-    if (bench_.empty())
-        return rouse_poller();
-    seat& s = bench_.back();
-    bench_.pop_back();
-    rise();
-    lock.unlock();
-    s.woken.notify_one();
-}
-
-void parking_lot::rouse_poller() noexcept {
-    if (std::exchange(poller_asleep_, false)) {
-        rise();
+    if (!asleep_.empty()) {
+        sleeper& s = asleep_.back();
+        asleep_.pop_back();
+        count_as_searching();
+        lock.unlock();
+        s.woken.notify_one();
+    } else if (claim_poller()) {
+        lock.unlock();
         client_.interrupt_reactor();
     }
 }
 
-void parking_lot::rouse_all() noexcept {
+void parking_lot::wake_all_locked() noexcept {
     epoch_.add();
-    rouse_poller();
-    bench_.clear_and_dispose([this](seat* s) {
-        rise();
+    if (claim_poller())
+        client_.interrupt_reactor();
+    asleep_.clear_and_dispose([this](sleeper* s) {
+        count_as_searching();
         s->woken.notify_one();
     });
 }
 
 void parking_lot::wake_all() noexcept {
     const std::lock_guard lock(mutex_);
-    rouse_all();
+    wake_all_locked();
 }
 
 void parking_lot::wake_poller() noexcept {
     const std::lock_guard lock(mutex_);
     epoch_.add();
-    rouse_poller();
+    if (claim_poller())
+        client_.interrupt_reactor();
 }
 
 void parking_lot::announce_quiet() noexcept {
     quiet_count_.add();
     if (client_.on_quiet())
-        rouse_all();
+        wake_all_locked();
 }
 
 std::uint64_t parking_lot::check_quiet() noexcept {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "queue/consumer_signal.hpp"
-#include "workers/work_count.hpp"
 
 #include <sluice/duration.hpp>
 
@@ -13,10 +12,11 @@ namespace sluice::detail {
 
 // Where idle workers sleep, and who must wake one.
 //
-// On finding work, the last searcher wakes a successor if any is left over. consumer_signal has the producers' side.
+// A worker is busy, searching or asleep. Producers wake nobody while a worker is searching (see consumer_signal), so
+// the last searcher to find work wakes a successor if any work is left over.
 //
-// While there is outstanding work, one sleeper, the poller, sleeps in the reactor. An unattended reactor counts as
-// work to be found.
+// One sleeper, the poller, sleeps in the reactor, and is the last to be woken for a task. There is one whenever anyone
+// sleeps, since an I/O operation can begin without the pool hearing of it.
 class parking_lot final : public consumer_signal {
 public:
     class client {
@@ -25,44 +25,40 @@ public:
         virtual bool has_work() noexcept = 0;
         // Every worker is asleep and has_work() was false. Called under the lot's lock; true wakes them all.
         virtual bool on_quiet() noexcept = 0;
-        // Blocks until there is I/O to handle, or interrupt_reactor() has been called since the last reset_reactor().
-        virtual void wait_in_reactor() noexcept = 0;
+        // Blocks until there is I/O to handle or `deadline` has passed. It may return early.
+        virtual void wait_in_reactor(time_point deadline) noexcept = 0;
+        // Ends the current wait_in_reactor(), or else the next.
         virtual void interrupt_reactor() noexcept = 0;
-        virtual void reset_reactor() noexcept = 0;
 
     protected:
         ~client() = default;
     };
 
-    // Seats live as long as the lot, so one can be signalled after the lock is released.
-    struct seat : boost::intrusive::list_base_hook<> {
+    // What one worker sleeps on. It lives as long as the lot, so it can be signalled after the lock is released.
+    struct sleeper : boost::intrusive::list_base_hook<> {
         condition_variable woken;
-        bool taken = false;
+        bool in_use = false;
     };
 
-    parking_lot(client& c, const work_count& work) noexcept : client_(c), work_(work) {}
+    explicit parking_lot(client& c) noexcept : client_(c) {}
 
     // A worker joins and leaves as a busy one.
-    seat& enrol();
-    void resign(seat& s) noexcept;
+    sleeper& enrol();
+    void resign(sleeper& s) noexcept;
 
     void begin_search() noexcept { idle_.fetch_add(one_searching); }
     void end_search() noexcept;
 
     // To be read before deciding to sleep: a wake_all() or wake_poller() after it cancels that sleep.
     std::uint64_t ticket() const noexcept { return epoch_.get(); }
-    // Sleeps, and returns searching again. The poller ignores any `deadline` but min(). False: it did not sleep.
-    bool park(seat& s, std::uint64_t ticket, time_point deadline) noexcept;
+    // Puts a searching worker to sleep until `deadline` at the latest, and returns with it searching again. Returns
+    // false if it did not sleep.
+    bool park(sleeper& s, std::uint64_t ticket, time_point deadline) noexcept;
     void wake_all() noexcept;
     void wake_poller() noexcept;
 
-    // For whoever starts the first outstanding work.
-    void attend_reactor() noexcept {
-        if (reactor_is_unattended())
-            notify();
-    }
-
-    // Looks whether the pool is quiet now. quiet_count() differs from the result once it has been, since this call.
+    // The pool is quiet when every worker is asleep and nothing is queued. This looks whether it is so now, and
+    // quiet_count() differs from the result once it has been so at any time since this call.
     std::uint64_t check_quiet() noexcept;
     std::uint64_t quiet_count() const noexcept { return quiet_count_.get(); }
 
@@ -70,24 +66,23 @@ public:
     bool has_idle_worker() const noexcept { return idle_.load(std::memory_order_relaxed) != 0; }
 
 private:
-    bool reactor_is_unattended() const noexcept { return work_.any() && !has_poller_.load(); }
-
     void wake_one() noexcept override;
+
     // These need `mutex_`.
-    void rise() noexcept { idle_.fetch_sub(one_asleep - one_searching); }
-    void rouse_poller() noexcept;
-    void rouse_all() noexcept;
+    void sleep_as_poller(std::unique_lock<mutex>& lock, time_point deadline) noexcept;
+    void count_as_searching() noexcept;
+    bool claim_poller() noexcept;
+    void wake_all_locked() noexcept;
     bool all_asleep() const noexcept { return idle_.load() / one_asleep == members_; }
     void announce_quiet() noexcept;
 
     client& client_;
-    const work_count& work_;
     alignas(cache_line) atomic<bool> has_poller_{false}; // changes only under `mutex_`
     alignas(cache_line) mutex mutex_;                    // guards the rest, and changes to the number asleep
-    std::list<seat> seats_;
-    boost::intrusive::list<seat> bench_; // the last to sleep wakes first: it is warm, and the others can time out
+    std::list<sleeper> sleepers_;
+    boost::intrusive::list<sleeper> asleep_; // the last to sleep wakes first: it is warm, and the others can time out
     std::size_t members_ = 0;
-    bool poller_asleep_ = false;
+    bool poller_asleep_ = false; // there is a poller, and nobody has woken it yet
     counter epoch_;
     counter quiet_count_;
 };

@@ -2,24 +2,20 @@
 
 #include <sluice/detail/sync.hpp>
 
+#include <boost/assert.hpp>
+
 #include <cstdint>
 
 namespace sluice::detail {
 
-// Asio's outstanding work: pending I/O and work guards.
+// The outstanding work that executors announce: work guards, and I/O whose executor tracks work.
 //
 // A pool that needs to hear of its passing to or from zero sets `watched`. The flag shares a word with the count, so a
 // change either sees the flag, or is seen by whoever set it.
 class work_count {
 public:
-    enum class added { more, first, first_watched };
-
-    added add() noexcept {
-        const std::uint64_t old = word_.fetch_add(one);
-        if (old >= one)
-            return added::more;
-        return old == watched ? added::first_watched : added::first;
-    }
+    // Returns true if this is the first unit of a watched count.
+    bool add() noexcept { return word_.fetch_add(one) == watched; }
 
     // Fails for the last unit of a watched count, which is for remove(): the pool may be destroyed the moment that unit
     // is gone, so the caller must first make sure of it.
@@ -32,7 +28,10 @@ public:
         return true;
     }
 
-    void remove() noexcept { word_.fetch_sub(one); }
+    void remove() noexcept {
+        [[maybe_unused]] const std::uint64_t old = word_.fetch_sub(one);
+        BOOST_ASSERT(old >= one);
+    }
 
     void watch(bool on) noexcept {
         if (on)
@@ -42,6 +41,7 @@ public:
     }
 
     bool any() const noexcept { return word_.load() >= one; }
+    bool is_watched_and_zero() const noexcept { return word_.load() == watched; }
 
 private:
     static constexpr std::uint64_t watched = 1;

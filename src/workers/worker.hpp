@@ -2,8 +2,8 @@
 
 #include "workers/pacing.hpp"
 #include "workers/parking_lot.hpp"
+#include "workers/reactor.hpp"
 
-#include <sluice/detail/closure.hpp>
 #include <sluice/statistics.hpp>
 
 namespace sluice::detail {
@@ -19,23 +19,23 @@ struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
         s.continuations += continuations.get();
     }
 
+    // Any thread may read these four. The rest is for the worker alone.
     counter started;
     counter completed;
     counter failed;
     counter continuations;
 
-    parking_lot::seat* seat = nullptr;
-    closure* catcher = nullptr; // where the reactor may leave one completion for it to run at once
+    parking_lot::sleeper* sleeper = nullptr;
+    reactor::thread_scope* io = nullptr; // set while it is inside engine::work()
     heartbeat beat;
     spin_policy spin;
-    bool posted = false;        // it has queued work itself since it last took some
-    bool owes_a_turn = false;   // the heartbeat has come
-    bool insists = false;       // it was refused sleep, so there is work somewhere
-    std::size_t spare_work = 0; // see engine::work_started
-    bool keeps_work = false;
-    bool has_just_polled = false; // what it ran last came straight from the reactor
-    bool in_reactor = false;
-    bool orphaned = false; // the task it is running has destroyed the pool
+    std::size_t spare_work = 0;     // outstanding work that it has ended and not yet subtracted
+    bool posted = false;            // it has queued work itself since it last took some
+    bool owes_a_turn = false;       // the heartbeat has come, so it should serve the queues that it does not favour
+    bool sleep_was_refused = false; // there is work somewhere, although it found none
+    bool holds_ready_io = false;    // it has slept in the reactor, and must queue what it collected
+    bool in_reactor = false;        // it is queueing what the reactor collected
+    bool orphaned = false;          // the task that it is running has destroyed the pool
 };
 
 class engine;

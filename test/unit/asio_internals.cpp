@@ -2,7 +2,7 @@
 
 #include "support/support.hpp"
 
-#include "workers/reactor.hpp"
+#include "workers/current_strand.hpp"
 
 #include <sluice/thread_pool.hpp>
 
@@ -38,11 +38,13 @@ BOOST_AUTO_TEST_CASE(handlers_arrive_in_a_binder0_or_a_work_dispatcher) {
     auto with_slot = asio::bind_cancellation_slot(asio::cancellation_slot(), plain);
 
     asio::post(executor, plain);
-    BOOST_CHECK(!has_slot && unwrapped == typeid(plain).name());
+    BOOST_CHECK(!has_slot);
+    BOOST_CHECK_EQUAL(unwrapped, typeid(plain).name());
     asio::post(executor, with_slot);
     BOOST_CHECK(has_slot);
     asio::post(executor, asio::bind_executor(asio::system_executor(), plain));
-    BOOST_CHECK(!has_slot && unwrapped.find("work_dispatcher") != std::string::npos);
+    BOOST_CHECK(!has_slot);
+    BOOST_CHECK_NE(unwrapped.find("work_dispatcher"), std::string::npos);
     asio::post(executor, asio::bind_executor(asio::system_executor(), with_slot));
     BOOST_CHECK(has_slot);
 }
@@ -56,6 +58,27 @@ BOOST_AUTO_TEST_CASE(io_on_a_pool_starts_no_hidden_thread) {
     timer.async_wait([&](error_code) { fired.set(); });
     fired.wait();
     BOOST_CHECK_LE(threads(), before);
+}
+
+BOOST_AUTO_TEST_CASE(a_pool_without_io_objects_has_no_descriptor) {
+    const auto descriptors = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+    const auto before = descriptors();
+    sluice::thread_pool pool(1);
+    const auto guard = asio::make_work_guard(pool);
+    asio::post(asio::make_strand(pool), nothing);
+    pool.wait_idle();
+    BOOST_CHECK_EQUAL(descriptors(), before);
+}
+
+// A pool without threads shows that the scheduler hands the operation over inside cancel().
+BOOST_AUTO_TEST_CASE(the_scheduler_interrupts_its_reactor_for_every_finished_operation) {
+    sluice::thread_pool pool(0);
+    asio::steady_timer timer(pool, 1h);
+    for (unsigned cancelled = 1; cancelled <= 3; ++cancelled) {
+        timer.async_wait([](error_code) {});
+        timer.cancel();
+        BOOST_CHECK_EQUAL(pool.stats().queued, cancelled);
+    }
 }
 
 BOOST_AUTO_TEST_CASE(workers_know_a_strand_and_have_the_recycling_cache) {

@@ -53,7 +53,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(one_thread_is_fifo, Pool, pools) {
     }
     hold.release();
     pool.wait();
-    BOOST_CHECK(order == expected);
+    BOOST_CHECK_EQUAL_COLLECTIONS(order.begin(), order.end(), expected.begin(), expected.end());
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(stop_leaves_the_rest_to_the_destructor, Pool, pools) {
@@ -70,7 +70,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(stop_leaves_the_rest_to_the_destructor, Pool, pool
         asio::post(pool, p.task());
         BOOST_CHECK(!p.released());
     }
-    BOOST_CHECK(p.runs() == 0 && p.released());
+    BOOST_CHECK_EQUAL(p.runs(), 0);
+    BOOST_CHECK(p.released());
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(work_guards_and_timers_hold_off_join, Pool, pools) {
@@ -95,20 +96,25 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(an_attached_thread_works_until_stop, Pool, pools) 
         pool.stop();
     });
     pool.attach();
-    BOOST_CHECK(ran_on == std::this_thread::get_id() && occupancy == 1);
+    BOOST_CHECK_EQUAL(ran_on, std::this_thread::get_id());
+    BOOST_CHECK_EQUAL(occupancy, 1U);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(properties, Pool, pools) {
     Pool pool(3);
     Pool other(1);
     const typename Pool::executor_type ex = pool.get_executor();
-    static_assert(execution::is_executor<decltype(ex)>::value && asio::is_executor<std::decay_t<decltype(ex)>>::value);
+    static_assert(execution::is_executor<decltype(ex)>::value);
+    static_assert(asio::is_executor<std::decay_t<decltype(ex)>>::value);
     static_assert(std::is_same_v<decltype(asio::query(ex, execution::context)), Pool&>);
-    BOOST_CHECK(&asio::query(ex, execution::context) == &pool && &ex.context() == &pool);
+    BOOST_CHECK_EQUAL(&asio::query(ex, execution::context), &pool);
+    BOOST_CHECK_EQUAL(&ex.context(), &pool);
     BOOST_CHECK(&asio::query(asio::any_io_executor(ex), execution::context) == &pool);
     BOOST_CHECK_EQUAL(asio::query(ex, execution::occupancy), 3U);
     BOOST_CHECK(asio::query(ex, execution::mapping) == execution::mapping.thread);
-    BOOST_CHECK(ex == pool.executor() && ex != other.executor() && ex != asio::require(ex, execution::blocking.never));
+    BOOST_CHECK(ex == pool.executor());
+    BOOST_CHECK(ex != other.executor());
+    BOOST_CHECK(ex != asio::require(ex, execution::blocking.never));
 
     const auto has = [&](auto property, auto value) {
         return asio::query(asio::require(ex, value), property) == value;
@@ -137,7 +143,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(blocking_always_waits_and_runs_inline_on_a_worker,
         always.execute([&] { steps *= 10; });
         ++steps;
     });
-    BOOST_CHECK(steps == 11 && !always.running_in_this_thread());
+    BOOST_CHECK_EQUAL(steps, 11);
+    BOOST_CHECK(!always.running_in_this_thread());
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(networking_ts_members, Pool, pools) {
@@ -215,7 +222,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(teardown_destroys_pending_io, Pool, pools) {
         auto timer = std::make_shared<asio::steady_timer>(asio::make_strand(pool), 1h);
         timer->async_wait([timer, f = p.task()](error_code) { f(); });
     }
-    BOOST_CHECK(p.runs() == 0 && p.released());
+    BOOST_CHECK_EQUAL(p.runs(), 0);
+    BOOST_CHECK(p.released());
 }
 
 #if BOOST_VERSION >= 108900
@@ -227,7 +235,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(allocator_and_service_maker_constructors, Pool, po
     BOOST_CHECK_EQUAL(answer(Pool(std::allocator_arg, counting_allocator<void>(count), 1, settings)), 42);
     BOOST_CHECK_EQUAL(answer(Pool(std::allocator_arg, counting_allocator<void>(count), 1)), 0);
     BOOST_CHECK_EQUAL(answer(Pool(std::allocator_arg, counting_allocator<void>(count))), 0);
-    BOOST_CHECK(count.total > 0 && count.live == 0);
+    BOOST_CHECK_GT(count.total, 0);
+    BOOST_CHECK_EQUAL(count.live, 0);
 }
 #endif
 

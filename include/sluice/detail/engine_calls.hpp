@@ -14,6 +14,7 @@ class engine;
 
 // None of these refuses.
 SLUICE_DECL void post(engine& e, task&& t);
+SLUICE_DECL void defer(engine& e, task&& t);
 SLUICE_DECL void dispatch(engine& e, task&& t);
 SLUICE_DECL void run_blocking(engine& e, task&& t);
 

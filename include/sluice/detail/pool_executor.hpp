@@ -94,10 +94,12 @@ public:
             std::decay_t<F> local(std::forward<F>(f));
             require_target(local);
             run_blocking(*engine_, task([&local] { std::move(local)(); }));
-        } else if (engine_.has(engine_ref::never_blocks)) {
-            post(std::forward<F>(f), allocator_);
-        } else {
+        } else if (!engine_.has(engine_ref::never_blocks)) {
             dispatch(std::forward<F>(f), allocator_);
+        } else if (engine_.has(engine_ref::continuation)) {
+            defer(std::forward<F>(f), allocator_);
+        } else {
+            post(std::forward<F>(f), allocator_);
         }
     }
 
@@ -127,7 +129,7 @@ public:
     }
     template <class F, class Other>
     void defer(F&& f, const Other& allocator) const {
-        post(std::forward<F>(f), allocator);
+        detail::defer(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f)), allocator));
     }
 
     friend bool operator==(const pool_executor& a, const pool_executor& b) noexcept {

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "queue/fifo_queue.hpp"
+#include "queue/steal_deque.hpp"
+#include "workers/worker.hpp"
+
+#include <vector>
+
+namespace sluice::detail {
+
+// The queues that order::any puts in front of a thread_pool's shared one. Each thread has a deque for what it posts,
+// and for the batches that it fetches. What does not fit goes to the shared queue.
+//
+// A worker whose deque is long takes its newest task, so that a recursive computation goes depth first and stays in the
+// cache. Three rules keep that from starving anything:
+//  - one turn in sixteen is fair: it goes to the oldest task of the deque, or every other time of the shared queue;
+//  - so is the turn after a task that posted just one, since that is how a task yields;
+//  - an idle worker steals from any deque, and a busy one from that of a worker who has stopped making progress.
+class local_queues {
+public:
+    // One thread's deque. The other fields are its owner's alone.
+    struct local_queue {
+        local_queue(consumer_signal& consumers, const worker& w, std::size_t number) noexcept
+            : deque(consumers), owner(w), index(number), watched(number) {}
+
+        steal_deque<512> deque;
+        const worker& owner;
+        const std::size_t index;
+        alignas(cache_line) unsigned posts = 0; // to the deque, by the task that is running
+        unsigned turns = 0;
+        bool shared_is_next = false;
+        bool awake = true;
+        std::size_t watched;               // the queue whose owner it is watching for progress
+        std::uint64_t watched_started = 0; // how many tasks that owner had started at the last look
+    };
+
+    local_queues(consumer_signal& consumers, fifo_queue& shared, std::size_t threads);
+
+    // Makes the queue of the next thread. All are made before any thread starts.
+    local_queue& add(const worker& owner);
+
+    // `own` is null for an attached thread.
+    bool take(worker& w, local_queue* own, closure& out) noexcept;
+    // The owner has found nothing, and may sleep. Nobody looks at its deque until it calls take() again.
+    void mark_asleep(local_queue& own) noexcept;
+    // Exact: it synchronises with the owners.
+    bool empty() noexcept;
+    // For teardown.
+    bool pop_any(closure& out) noexcept;
+
+private:
+    using end = decltype(local_queue::deque)::end;
+
+    bool take_fairly(local_queue& own, closure& out) noexcept;
+    bool take_from_stalled(local_queue& own, closure& out) noexcept;
+    bool steal(worker& w, local_queue* own, closure& out) noexcept;
+    template <class Fetch>
+    static bool fetch_batch(local_queue* own, closure& out, Fetch fetch) noexcept;
+    template <class Predicate>
+    bool any_awake(std::size_t first, Predicate matches) noexcept;
+
+    consumer_signal& consumers_;
+    fifo_queue& shared_;
+    std::vector<std::unique_ptr<local_queue>> queues_;
+    // A bit for each queue that may hold something, so that a search costs little in a large pool that is mostly
+    // asleep.
+    std::vector<atomic<std::uint64_t>> awake_;
+};
+
+} // namespace sluice::detail
