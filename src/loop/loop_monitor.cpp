@@ -58,15 +58,6 @@ boost::asio::io_context* io_context_behind(const boost::asio::any_io_executor& e
     return nullptr;
 }
 
-// With BOOST_ASIO_USE_TS_EXECUTOR_AS_DEFAULT, any_io_executor has no properties, and never holds work.
-template <class Executor>
-Executor without_work(const Executor& executor) {
-    if constexpr (boost::asio::execution::is_executor<Executor>::value)
-        return boost::asio::prefer(executor, boost::asio::execution::outstanding_work_t::untracked_t());
-    else
-        return executor;
-}
-
 [[noreturn]] void throw_bad_name(std::string_view name, std::string_view problem) {
     throw_invalid_argument("the loop name " + in_quotes(name), problem);
 }
@@ -106,7 +97,7 @@ public:
                                                 boost::asio::io_context* io) const {
         if (!executor)
             throw_invalid_argument("the executor to watch", "must not be empty");
-        const auto idle = without_work(executor);
+        const auto idle = boost::asio::prefer(executor, boost::asio::execution::outstanding_work_t::untracked_t());
         return std::make_shared<watched_loop>(
             watched_loop{idle, io ? io : io_context_behind(idle),
                          std::make_shared<probe_record>(settings_.every, settings_.stall_after)});

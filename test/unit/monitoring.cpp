@@ -7,6 +7,11 @@ using sluice::executor_service;
 
 BOOST_AUTO_TEST_SUITE(monitoring)
 
+// Boost.Test cannot print a duration.
+double ms(std::chrono::duration<double, std::milli> d) {
+    return d.count();
+}
+
 BOOST_AUTO_TEST_CASE(timings_cover_every_kind_of_task_and_queue) {
     BOOST_CHECK(!executor_service().timings());
     for (const sluice::queue& q : bounded_queues(10)) {
@@ -22,14 +27,20 @@ BOOST_AUTO_TEST_CASE(timings_cover_every_kind_of_task_and_queue) {
         s.submit(nothing);
         std::this_thread::sleep_for(2ms);
         const auto age = s.timings()->oldest_queued;
-        BOOST_CHECK(age >= 2ms && age <= std::chrono::steady_clock::now() - before);
+        BOOST_CHECK_GE(ms(age), ms(2ms));
+        BOOST_CHECK_LE(ms(age), ms(std::chrono::steady_clock::now() - before));
         hold.release();
         s.shutdown();
         s.await_termination(); // a worker's samples outlive it
         const sluice::task_timings t = *s.timings();
-        BOOST_CHECK(intact && t.oldest_queued == 0s && t.queue_wait.samples() == 3 && t.run_time.samples() == 3);
-        BOOST_CHECK(t.queue_wait.percentile(50) >= 2ms && t.run_time.percentile(100) >= 2ms && t.run_time.sum() >= 2ms);
-        BOOST_CHECK(t.queue_wait.sum() <= 3 * (std::chrono::steady_clock::now() - before));
+        BOOST_CHECK(intact);
+        BOOST_CHECK_EQUAL(ms(t.oldest_queued), ms(0s));
+        BOOST_CHECK_EQUAL(t.queue_wait.samples(), 3U);
+        BOOST_CHECK_EQUAL(t.run_time.samples(), 3U);
+        BOOST_CHECK_GE(ms(t.queue_wait.percentile(50)), ms(2ms));
+        BOOST_CHECK_GE(ms(t.run_time.percentile(100)), ms(2ms));
+        BOOST_CHECK_GE(ms(t.run_time.sum()), ms(2ms));
+        BOOST_CHECK_LE(ms(t.queue_wait.sum()), ms(3 * (std::chrono::steady_clock::now() - before)));
     }
 }
 
@@ -42,9 +53,15 @@ BOOST_AUTO_TEST_CASE(workers_say_what_they_are_running) {
         s.prestart_core_thread();
         const auto seen = s.workers();
         BOOST_REQUIRE_EQUAL(seen.size(), 2U);
-        BOOST_CHECK(seen[0].name == "db-1" && seen[0].busy && seen[0].label == "vacuum");
-        BOOST_CHECK(seen[0].running_for.has_value() == timings && seen[0].running_for.value_or(0s) < 1h);
-        BOOST_CHECK(seen[1].name == "db-2" && !seen[1].busy && seen[1].label.empty() && !seen[1].running_for);
+        BOOST_CHECK_EQUAL(seen[0].name, "db-1");
+        BOOST_CHECK(seen[0].busy);
+        BOOST_CHECK_EQUAL(seen[0].label, "vacuum");
+        BOOST_CHECK_EQUAL(seen[0].running_for.has_value(), timings);
+        BOOST_CHECK_LT(ms(seen[0].running_for.value_or(0s)), ms(1h));
+        BOOST_CHECK_EQUAL(seen[1].name, "db-2");
+        BOOST_CHECK(!seen[1].busy);
+        BOOST_CHECK(seen[1].label.empty());
+        BOOST_CHECK(!seen[1].running_for);
     }
 }
 
@@ -94,7 +111,7 @@ BOOST_AUTO_TEST_CASE(prometheus_text_groups_pools_and_escapes_names) {
           "sluice_tasks_completed_total" + label + "} 1\n", "sluice_task_run_seconds_count" + label + "} 1\n",
           "sluice_task_run_seconds_bucket" + label + ",le=\"+Inf\"} 1\n"})
         BOOST_CHECK_MESSAGE(text.find(lines) != std::string::npos, lines);
-    BOOST_CHECK(sluice::prometheus_text(pool).find("seconds") == std::string::npos);
+    BOOST_CHECK_EQUAL(sluice::prometheus_text(pool).find("seconds"), std::string::npos);
     CHECK_INVALID(sluice::prometheus_text(pool, pool), "used twice");
 }
 
