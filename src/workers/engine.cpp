@@ -19,38 +19,24 @@ engine::engine(boost::asio::execution_context& context, std::string name, error_
     : context_(context), name_(name_or_default(std::move(name))), on_error_(std::move(on_error)),
       cpus_(available_cpus()), reactor_(context, *this) {}
 
-// Every I/O operation ends one unit of work and most begin another, which would bounce the count from core to core. So
-// a worker keeps the units that it ends, spends them first, and settles up before it sleeps. Until then the count is
-// too high, which delays nothing that does not wait for this worker anyway.
-void engine::work_started() noexcept {
-    if (is_worker() && this_worker_binding.self->spare_work > 0) {
-        --this_worker_binding.self->spare_work;
-        return;
-    }
+void engine::add_work() noexcept {
     if (work_.add())
         on_work_changed();
-}
-
-void engine::work_finished() noexcept {
-    if (is_worker() && this_worker_binding.self->io)
-        ++this_worker_binding.self->spare_work;
-    else
-        remove_work();
 }
 
 void engine::settle_work(worker& w) noexcept {
     // If announced work is left, whoever ends that sees Asio's count at zero.
     if (reactor_.subtract_ended(*w.io) && work_.is_watched_and_zero())
         on_work_changed();
-    for (std::size_t units = std::exchange(w.spare_work, 0); units > 0; --units)
-        remove_work();
+    if (const std::size_t units = std::exchange(this_thread_spare_work.units, 0); units > 0)
+        remove_work(units);
 }
 
-void engine::remove_work() noexcept {
-    if (work_.try_remove())
+void engine::remove_work(std::size_t units) noexcept {
+    if (work_.try_remove(units))
         return;
     const std::shared_ptr<engine> pin = shared_from_this();
-    work_.remove();
+    work_.remove(units);
     on_work_changed();
     const std::lock_guard lock(idle_mutex_);
     if (!work_.any())
@@ -92,7 +78,11 @@ std::size_t engine::post_all(operation_list& operations) noexcept {
     std::size_t posted = 0;
     for (; !operations.empty(); ++posted) {
         task completion = reactor_.pop_task(operations);
-        persist(name_, [&] { post(std::move(completion)); }); // a post that throws leaves the task as it was
+        try {
+            post(std::move(completion));
+        } catch (...) { // the task is as it was
+            persist(name_, [&] { post(std::move(completion)); });
+        }
     }
     return posted;
 }

@@ -44,12 +44,14 @@ void run_blocking(engine& e, task&& t) {
     wait_until_finished(*done);
 }
 
-void work_started(engine& e) noexcept {
-    e.work_started();
+constinit thread_local spare_work this_thread_spare_work;
+
+void add_work(engine& e) noexcept {
+    e.add_work();
 }
 
-void work_finished(engine& e) noexcept {
-    e.work_finished();
+void remove_work(engine& e) noexcept {
+    e.remove_work();
 }
 
 bool is_worker(const engine& e) noexcept {

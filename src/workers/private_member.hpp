@@ -12,4 +12,13 @@
         friend auto& name(Class& object) noexcept { return object.*Member; }                                           \
     };                                                                                                                 \
     template struct name##_access<&Class::member>
+
+// Defines `name()`, which returns a pointer to a private static member function.
+#define SLUICE_PRIVATE_FUNCTION(name, function)                                                                        \
+    auto name() noexcept;                                                                                              \
+    template <auto Function>                                                                                           \
+    struct name##_access {                                                                                             \
+        friend auto name() noexcept { return Function; }                                                               \
+    };                                                                                                                 \
+    template struct name##_access<&function>
 // NOLINTEND(bugprone-macro-parentheses)

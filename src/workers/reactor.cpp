@@ -33,6 +33,16 @@ Scheduler& install(asio::execution_context& context) {
         return asio::make_service<Scheduler>(context, own_thread);
 }
 
+void remove_from(operation_list& list, const asio::detail::scheduler_operation* unwanted) noexcept {
+    operation_list kept;
+    while (asio::detail::scheduler_operation* const operation = list.front()) {
+        list.pop();
+        if (operation != unwanted)
+            kept.push(operation);
+    }
+    list.push(kept);
+}
+
 // A timeout in Asio's terms, where -1 is none. A distant deadline is cut short, so that epoll's int can hold it.
 long microseconds_until(time_point deadline) noexcept {
     if (deadline == never)
@@ -76,6 +86,7 @@ asio::detail::scheduler_task* reactor::on_first_io_object(asio::execution_contex
         back_off(round);
         mutex_of(self.scheduler_).lock();
     }
+    self.expects_marker_ = true;
     return &self;
 }
 
@@ -83,19 +94,21 @@ asio::detail::scheduler_task* reactor::on_first_io_object(asio::execution_contex
 void reactor::interrupt() {
     task_interrupted_of(scheduler_) = false; // or it would not call again
     operation_list finished;
-    for (operation_list& queue = queue_of(scheduler_); !queue.empty();) {
-        asio::detail::scheduler_operation* const operation = queue.front();
-        queue.pop();
-        if (operation != &task_marker_of(scheduler_))
-            finished.push(operation);
+    finished.push(queue_of(scheduler_));
+    if (expects_marker_) { // the scheduler has queued the marker that stands for its reactor
+        expects_marker_ = false;
+        remove_from(finished, &task_marker_of(scheduler_));
     }
-    // A service may start a thread for these, through the user's factory, so the mutex is released. close() waits for
-    // it to be taken again, since a handler may have had the pool destroyed meanwhile.
-    ++interrupts_;
+    // A service may start a thread for these, through the user's factory, so the mutex is released. A handler may have
+    // the pool destroyed before it is taken again, so close() waits for that, as it has already done for the workers.
+    const bool is_foreign = !scheduler_.can_dispatch();
+    if (is_foreign)
+        ++foreign_interrupts_;
     mutex_of(scheduler_).unlock();
     client_.post_finished(finished);
     mutex_of(scheduler_).lock();
-    --interrupts_;
+    if (is_foreign)
+        --foreign_interrupts_;
 }
 
 bool reactor::wait(time_point deadline) noexcept {
@@ -158,7 +171,7 @@ bool reactor::has_pending() const noexcept {
 void reactor::close() noexcept {
     for (unsigned round = 0;; back_off(round++)) {
         const scheduler_lock lock(mutex_of(scheduler_));
-        if (interrupts_ == 0)
+        if (foreign_interrupts_ == 0)
             break;
     }
     const std::lock_guard lock(close_lock_);

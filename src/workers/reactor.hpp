@@ -111,7 +111,8 @@ private:
     const boost::asio::detail::scheduler::get_task_func_type make_epoll_;
     atomic<scheduler_task*> epoll_{nullptr}; // set once, under the scheduler's mutex
     bool waits_on_scheduler_ = false;        // guarded by the scheduler's mutex
-    unsigned interrupts_ = 0;                // calls of interrupt() under way; guarded by the same
+    bool expects_marker_ = false;            // guarded by the same
+    unsigned foreign_interrupts_ = 0;        // calls of interrupt() under way outside the workers; guarded by the same
 
     mutable spin_lock close_lock_;        // guards `outstanding_work_` for threads that are not workers
     std::atomic<long>* outstanding_work_; // the scheduler's count, or `work_after_close_`

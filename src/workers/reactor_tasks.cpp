@@ -55,6 +55,7 @@ struct reactor::completion {
             --scope.info_.private_outstanding_work;
         });
         scope.expects_handler_ = true;
+        this_worker_binding.self->posted = true; // what comes next comes from the workers, so none should stand back
         self.operation->complete(&self.source->scheduler_, boost::system::error_code(), self.events);
         scope.info_.rethrow_pending_exception();
     }

@@ -19,18 +19,18 @@ public:
 
     // Fails for the last unit of a watched count, which is for remove(): the pool may be destroyed the moment that unit
     // is gone, so the caller must first make sure of it.
-    bool try_remove() noexcept {
+    bool try_remove(std::uint64_t units) noexcept {
         std::uint64_t old = word_.load(std::memory_order_relaxed);
         do {
-            if (old == one + watched)
+            if (old == units * one + watched)
                 return false;
-        } while (!word_.compare_exchange_weak(old, old - one));
+        } while (!word_.compare_exchange_weak(old, old - units * one));
         return true;
     }
 
-    void remove() noexcept {
-        [[maybe_unused]] const std::uint64_t old = word_.fetch_sub(one);
-        BOOST_ASSERT(old >= one);
+    void remove(std::uint64_t units) noexcept {
+        [[maybe_unused]] const std::uint64_t old = word_.fetch_sub(units * one);
+        BOOST_ASSERT(old >= units * one);
     }
 
     void watch(bool on) noexcept {

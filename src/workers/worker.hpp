@@ -29,8 +29,7 @@ struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
     reactor::thread_scope* io = nullptr; // set while it is inside engine::work()
     heartbeat beat;
     spin_policy spin;
-    std::size_t spare_work = 0;     // outstanding work that it has ended and not yet subtracted
-    bool posted = false;            // it has queued work itself since it last took some
+    bool posted = false;            // since it last took work, it has queued some itself or done I/O
     bool owes_a_turn = false;       // the heartbeat has come, so it should serve the queues that it does not favour
     bool sleep_was_refused = false; // there is work somewhere, although it found none
     bool holds_ready_io = false;    // it has slept in the reactor, and must queue what it collected

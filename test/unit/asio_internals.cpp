@@ -99,6 +99,10 @@ BOOST_AUTO_TEST_CASE(workers_know_a_strand_and_have_the_recycling_cache) {
     BOOST_CHECK(fresh.submit(recycles).get());
 }
 
+BOOST_AUTO_TEST_CASE(an_erased_function_is_one_pointer) {
+    BOOST_CHECK_EQUAL(sizeof(asio::detail::executor_function), sizeof(void*));
+}
+
 BOOST_AUTO_TEST_CASE(a_strand_fits_inside_an_any_io_executor) {
     BOOST_CHECK_LE(sizeof(asio::strand<sluice::thread_pool::executor_type>), 3 * sizeof(void*));
 }

@@ -354,6 +354,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_blocked_io_handler_does_not_hold_up_io, Pool, po
     pool.wait_idle();
 }
 
+BOOST_AUTO_TEST_CASE(a_worker_that_sleeps_in_epoll_still_times_out) {
+    sluice::executor_service service({.core_threads = 0, .max_threads = 1, .keep_alive = 1ms});
+    const asio::steady_timer makes_epoll(service);
+    service.submit(nothing).get();
+    BOOST_CHECK(reached_soon([&] { return service.stats().threads == 0; }));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(every_worker_is_woken_for_a_burst, Pool, pools) {
     Pool pool(8);
     for (int round = 0; round < 100; ++round) {

@@ -1,11 +1,13 @@
 #pragma once
 
-// Names private to Asio, as are two in the gate's headers. test/unit/asio_internals.cpp fails if they change.
+// How Asio wraps the functions that it gives to an executor. The names are private to it, and
+// test/unit/asio_internals.cpp fails if they change.
 
-#include <sluice/detail/config.hpp>
+#include <sluice/detail/closure.hpp>
 
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/detail/bind_handler.hpp>
+#include <boost/asio/detail/executor_function.hpp>
 #include <boost/asio/detail/work_dispatcher.hpp>
 
 #include <type_traits>
@@ -23,6 +25,10 @@ template <class Handler>
 Handler&& unwrap(boost::asio::detail::binder0<Handler>&& f) noexcept {
     return std::move(f.handler_);
 }
+
+// A polymorphic executor wraps every function in one of these, which is just a pointer to it.
+template <>
+inline constexpr bool moves_as_bytes<boost::asio::detail::executor_function> = true;
 
 // Offered as the default slot: it comes back only from a handler that has none of its own. Whether a slot is connected
 // would not do, since a detached coroutine's is not.

@@ -18,11 +18,39 @@ SLUICE_DECL void defer(engine& e, task&& t);
 SLUICE_DECL void dispatch(engine& e, task&& t);
 SLUICE_DECL void run_blocking(engine& e, task&& t);
 
-SLUICE_DECL void work_started(engine& e) noexcept;
-SLUICE_DECL void work_finished(engine& e) noexcept;
+SLUICE_DECL void add_work(engine& e) noexcept;
+SLUICE_DECL void remove_work(engine& e) noexcept;
 SLUICE_DECL bool is_worker(const engine& e) noexcept;
 SLUICE_DECL std::size_t occupancy(const engine& e) noexcept;
 SLUICE_DECL boost::asio::execution_context& context_of(engine& e) noexcept;
+
+// Every I/O operation ends one unit of outstanding work and most begin another, which would bounce the engine's count
+// from core to core. So a worker keeps the units that it ends, spends them first, and gives the rest back before it
+// sleeps. Until then the count is too high, which delays nothing that does not wait for this worker anyway.
+struct spare_work {
+    engine* pool = nullptr; // null unless the thread is in a worker's loop
+    std::size_t units = 0;
+};
+
+SLUICE_DECL extern constinit thread_local spare_work this_thread_spare_work;
+
+inline void work_started(engine& e) noexcept {
+    if (this_thread_spare_work.pool == &e && this_thread_spare_work.units > 0)
+        --this_thread_spare_work.units;
+    else
+        add_work(e);
+}
+
+inline void work_finished(engine& e) noexcept {
+    if (this_thread_spare_work.pool == &e)
+        ++this_thread_spare_work.units;
+    else
+        remove_work(e);
+}
+
+// An executor's compile-time properties.
+inline constexpr unsigned always_blocks = 1;
+inline constexpr unsigned tracks_work = 2;
 
 // An engine and an executor's run-time properties in one word, so that a strand of it fits inside an any_io_executor.
 class engine_ref {
@@ -58,7 +86,7 @@ public:
     }
 
     tracked_ref(const tracked_ref& other) noexcept : tracked_ref(static_cast<engine_ref>(other)) {}
-    tracked_ref(tracked_ref&& other) noexcept : engine_ref(std::exchange<engine_ref>(other, {})) {}
+    tracked_ref(tracked_ref&& other) noexcept : engine_ref(other) { static_cast<engine_ref&>(other) = {}; }
 
     tracked_ref& operator=(tracked_ref other) noexcept {
         std::swap<engine_ref>(*this, other);

@@ -3,15 +3,13 @@
 #include <sluice/detail/allocated_callable.hpp>
 #include <sluice/detail/asio_internals.hpp>
 #include <sluice/detail/engine_calls.hpp>
+#include <sluice/detail/pool_strand.hpp>
 
 #include <boost/asio/execution.hpp>
 
 namespace sluice::detail {
 
 namespace execution = boost::asio::execution;
-
-inline constexpr unsigned always_blocks = 1;
-inline constexpr unsigned tracks_work = 2;
 
 // The executor that never refuses: a thread_pool's own, and a service's io_executor(). It has the properties and the
 // Networking TS members of asio::thread_pool's.
