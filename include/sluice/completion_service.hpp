@@ -15,14 +15,18 @@ class job_set;
 // A completion_service without its result type.
 class SLUICE_DECL completion_queue {
 public:
-    explicit completion_queue(executor_service& service);
-    std::shared_ptr<future_state> submit(const job_ptr& j, const task_options& settings);
-    std::shared_ptr<future_state> next(time_point deadline);
+    explicit completion_queue(service_parts& service);
+    shared_reader submit(const job_ptr& j, const task_options& settings);
+    shared_reader next(time_point deadline);
 
 private:
-    executor_service* service_;
+    service_parts* service_;
     std::shared_ptr<job_set> jobs_;
 };
+
+// A task whose result a future<T> can keep.
+template <class F, class T>
+concept task_for = callable<F> && std::convertible_to<result_t<F>, T> && outlives_its_task<result_t<F>, T>;
 
 } // namespace detail
 /// \endcond
@@ -39,17 +43,18 @@ template <class T>
 class completion_service {
 public:
     /// Submits to `service`.
-    explicit completion_service(executor_service& service) : queue_(service) {}
+    explicit completion_service(task_service& service) : queue_(*service.parts_) {}
 
-    /// Offers `f`. \throws what the service's rejection handler throws, and then nothing is yielded for it.
-    template <callable F>
-    requires std::convertible_to<result_t<F>, T> shared_future<T> submit(F&& f) {
+    /// Offers `f`, whose result must convert to a `T` that does not point into it.
+    /// \throws what the service's rejection handler throws, and then nothing is yielded for it.
+    template <detail::task_for<T> F>
+    shared_future<T> submit(F&& f) {
         return submit(task_options{}, std::forward<F>(f));
     }
 
-    /// The same, with a label, a priority or deadlines.
-    template <callable F>
-    requires std::convertible_to<result_t<F>, T> shared_future<T> submit(const task_options& settings, F&& f) {
+    /// The same, with a label, a priority, deadlines or a key.
+    template <detail::task_for<T> F>
+    shared_future<T> submit(const task_options& settings, F&& f) {
         return wrap(queue_.submit(detail::make_job<T>(std::forward<F>(f)), settings));
     }
 
@@ -65,7 +70,7 @@ public:
     }
 
 private:
-    static shared_future<T> wrap(std::shared_ptr<detail::future_state> state) noexcept {
+    static shared_future<T> wrap(detail::shared_reader state) noexcept {
         return detail::future_access::make<shared_future<T>>(std::move(state));
     }
 

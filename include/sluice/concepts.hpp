@@ -13,6 +13,9 @@
 namespace sluice {
 
 /// Something that can be stored and then called with no argument, or with a `std::stop_token`. It may be move-only.
+///
+/// One whose parameter is a `std::stop_token` gets the task's token, also if that parameter has a default. A generic
+/// one is called with no argument if it can be.
 template <class F>
 concept callable = std::is_constructible_v<std::decay_t<F>, F> &&
     (std::is_invocable_v<std::decay_t<F>&> || std::is_invocable_v<std::decay_t<F>> ||
@@ -25,15 +28,50 @@ namespace detail {
 // compile.
 SLUICE_DECL std::stop_token current_stop_token();
 
+struct not_a_token {};
+
+// No template parameter can be deduced from a braced list, so a generic callable fails this without being instantiated.
+template <class F>
+concept names_stop_token = requires(std::unwrap_reference_t<std::remove_cv_t<F>>& f, std::stop_token token) {
+    f({token});
+    f(token);
+}
+&&!requires(std::unwrap_reference_t<std::remove_cv_t<F>> & f) {
+    f({not_a_token()});
+};
+
 template <class F>
 decltype(auto) call(F& f) {
-    if constexpr (std::is_invocable_v<F&>)
+    if constexpr (names_stop_token<F>)
+        return f(current_stop_token());
+    else if constexpr (std::is_invocable_v<F&>)
         return f();
     else if constexpr (std::is_invocable_v<F>)
         return std::move(f)();
     else
         return f(current_stop_token());
 }
+
+template <class F>
+using call_result_t = decltype(detail::call(std::declval<std::decay_t<F>&>()));
+
+// asio::awaitable, known by its shape so that its header need not be included here.
+template <class R>
+concept asio_awaitable = requires(R r) {
+    typename R::value_type;
+    typename R::executor_type;
+    r.await_ready();
+    r.valid();
+};
+
+template <class F>
+concept coroutine_callable = asio_awaitable<call_result_t<F>>;
+
+template <class R>
+struct awaited : std::type_identity<R> {};
+
+template <asio_awaitable R>
+struct awaited<R> : std::type_identity<typename R::value_type> {};
 
 template <class R>
 using storable_t = std::conditional_t<std::is_lvalue_reference_v<R>, R, std::remove_cvref_t<R>>;
@@ -50,8 +88,9 @@ void require_target(const F& f) {
 } // namespace detail
 /// \endcond
 
-/// The result of the future made for a callable `F`: what it returns, less `const` and `&&`.
+/// The result of the future made for a callable `F`: what it returns, less `const` and `&&`; or `T`, if it
+/// returns `asio::awaitable<T>`.
 template <callable F>
-using result_t = detail::storable_t<decltype(detail::call(std::declval<std::decay_t<F>&>()))>;
+using result_t = detail::storable_t<typename detail::awaited<detail::call_result_t<F>>::type>;
 
 } // namespace sluice

@@ -20,10 +20,11 @@ enum class errc : unsigned char {
     shut_down,           ///< The pool was shut down or destroyed first. Thrown as rejected_error.
     thread_start_failed, ///< The task needed a thread that could not start. Thrown as rejected_error.
     evicted,             ///< The task was taken out of the queue to make room. Thrown as rejected_error.
-    expired,             ///< The task did not start within task_options::start_within. Thrown as rejected_error.
-    cancelled,           ///< The task was cancelled, or the waiter asked to stop. Thrown as cancelled_error.
-    timed_out,           ///< A time limit passed. Thrown as timeout_error.
-    would_deadlock       ///< The wait could never end. Thrown as deadlock_error.
+    expired,   ///< The task did not start within task_options::start_within, or was shed. Thrown as rejected_error.
+    cancelled, ///< The task was cancelled, or the waiter asked to stop. Thrown as cancelled_error.
+    timed_out, ///< A time limit passed. Thrown as timeout_error.
+    would_deadlock, ///< The wait could never end. Thrown as deadlock_error.
+    abandoned       ///< A promise or a packaged task was destroyed first. Thrown as rejected_error.
 };
 
 /// The category of errc, named "sluice".

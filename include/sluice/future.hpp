@@ -3,15 +3,18 @@
 /// \file
 /// The outcome of a task.
 
-#include <sluice/shared_future.hpp>
+#include <sluice/detail/continuation.hpp>
 
 namespace sluice {
+
+template <class T>
+class shared_future;
 
 /// The outcome of a task that returns `T`, which may be `void`, a reference or move-only.
 ///
 /// It is move-only. It may outlive its pool, and its destructor neither blocks nor cancels.
 template <class T>
-class future : public detail::future_base<detail::future_state> {
+class future : public detail::future_base<detail::outcome_reader> {
 public:
     /// A future that refers to no task.
     future() noexcept = default;
@@ -34,14 +37,60 @@ public:
     /// Turns this into a copyable future, and leaves it empty.
     shared_future<T> share() {
         state();
-        return detail::future_access::make<shared_future<T>>(std::make_shared<detail::future_state>(std::move(state_)));
+        return detail::future_access::make<shared_future<T>>(detail::share(std::move(state_)));
     }
+
+    /// Posts `f(value)` to `target` when this future succeeds; for a `void` result, `f()`. Any failure passes to the
+    /// result unchanged, with `f` uncalled. It consumes this future, and cancelling the result cancels it.
+    ///
+    /// `target` is any Asio executor or context, on which `f` counts as work while it waits. On a service it is a
+    /// continuation, and so is never refused. If that service terminates first, or the context is destroyed, the result
+    /// settles with errc::shut_down.
+    /// \returns the future of what `f` returns; a `future<U>` if that is a `future<U>` or an `asio::awaitable<U>`.
+    template <executor_or_context Target, detail::continuation_of<T, detail::outcome_reader> F>
+    future<detail::then_result_t<F, T, detail::outcome_reader>> then(Target&& target, F&& f) && {
+        return detail::then<T>(detail::erased_executor(target), std::forward<F>(f),
+                               detail::future_access::reader_of(*this));
+    }
+
+    /// Posts `f(exception)` to `target` when this fails, under the rules of then(). A success passes to the result,
+    /// with `f` uncalled.
+    template <executor_or_context Target, detail::recovery_of<T> F>
+    future<T> recover(Target&& target, F&& f) && {
+        return detail::recover<T>(detail::erased_executor(target), std::forward<F>(f),
+                                  detail::future_access::reader_of(*this));
+    }
+
+    /// Completes with `void(std::exception_ptr, T)`, as `co_spawn` does, when the outcome is known. After a cancel or a
+    /// time-out the body may still be running. It consumes this future.
+    ///
+    /// \par Cancellation
+    /// Any type cancels the future, as `cancel(true)` does.
+    template <boost::asio::completion_token_for<typename detail::result_signature<T>::type> Token =
+                  detail::default_token>
+    requires detail::deliverable<T>
+    auto async_get(Token&& token = {}) && {
+        return detail::async_get<T>(std::forward<Token>(token), std::move(detail::future_access::reader_of(*this)));
+    }
+
+    /// \cond
+    template <class... Args>
+    [[gnu::unavailable("then() consumes a future: write std::move(f).then(executor, function)")]] void
+    then(Args&&...) &;
+    template <class... Args>
+    [[gnu::unavailable("recover() consumes a future: write std::move(f).recover(executor, function)")]] void
+    recover(Args&&...) &;
+    template <class... Args>
+    [[gnu::unavailable("async_get() consumes a future: write std::move(f).async_get()")]] void async_get(Args&&...) &;
+    /// \endcond
 
 protected:
     /// \cond
     friend detail::future_access;
-    explicit future(detail::job_ptr j) noexcept : future_base(detail::future_state(std::move(j))) {}
+    explicit future(detail::job_ptr j) noexcept : future_base(detail::outcome_reader(std::move(j))) {}
     /// \endcond
 };
 
 } // namespace sluice
+
+#include <sluice/shared_future.hpp> // what share() returns

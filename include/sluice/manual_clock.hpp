@@ -15,7 +15,7 @@ class virtual_time;
 }
 /// \endcond
 
-/// A clock that moves only when told to, and runs the tasks of the schedulers made on it as it goes. It starts at the
+/// A clock that moves only when told to, and serves the schedulers and limiters made on it as it goes. It starts at the
 /// steady clock's epoch.
 ///
 /// \par Thread safety
@@ -41,6 +41,7 @@ public:
     void stall(duration d);
 
 private:
+    friend class limiter;
     friend class scheduler;
     std::shared_ptr<detail::virtual_time> time_;
 };

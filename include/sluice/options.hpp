@@ -3,8 +3,10 @@
 /// \file
 /// A service's settings.
 
+#include <sluice/carry.hpp>
 #include <sluice/queue.hpp>
 #include <sluice/reject.hpp>
+#include <sluice/shedding.hpp>
 
 #include <string>
 #include <thread>
@@ -58,11 +60,19 @@ struct options {
     bool timings = false;
     /// How long a task may run before `on_slow_task` hears of it. Set both or neither.
     duration slow_task_after = duration::never();
-    /// Called once for each task that is still running after `slow_task_after`. It runs on the thread that serves the
-    /// deadlines, so it should be brief.
+    /// Called once for each task that is still running after `slow_task_after`. It runs on a helper thread.
     std::function<void(std::string_view label)> on_slow_task = {};
     /// Whether the sizes and the keep-alive may be changed later. If not, trying throws `std::invalid_argument`.
     bool resizable = true;
+    /// The size of each worker's stack in bytes; 0 is the system's. It cannot be set together with `thread_factory`.
+    count stack_size = 0;
+    /// Gets the exception of a task whose future went without anyone reading that. It is never called once the service
+    /// has been destroyed.
+    error_handler on_unobserved = {};
+    /// Drops stale tasks under lasting overload. Unset drops none.
+    std::optional<shedding> shed = {};
+    /// What each task takes along from the thread that offers it: see sluice::carry().
+    detail::context_carrier context = {};
 
     /// Java's fixed pool: `threads` workers and an unbounded queue.
     static options fixed(count threads) {

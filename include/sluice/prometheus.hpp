@@ -11,10 +11,10 @@
 
 namespace sluice {
 
-/// One reading of a pool of either kind.
+/// One reading of a service, a limiter or a thread_pool.
 struct pool_metrics {
     /// Reads `service`.
-    pool_metrics(const executor_service& service)
+    pool_metrics(const task_service& service)
         : name(service.name()), stats(service.stats()), timings(service.timings()) {}
 
     /// Reads `pool`.

@@ -33,45 +33,55 @@ concept custom_queue = std::copy_constructible<Q> && requires(Q& q, queued_task 
 /// \cond
 namespace detail {
 
-// A custom_queue with its type erased.
+// A custom_queue with its type erased. The facts that it is given must stay where they are while it holds them.
 class SLUICE_DECL task_order {
 public:
     virtual ~task_order() = default;
-    virtual bool try_push(queued_task t) = 0;
-    virtual queued_task pop() noexcept = 0;
-    virtual void erase(queued_task t) noexcept = 0;
-    virtual std::optional<queued_task> victim() noexcept = 0;
+    virtual bool try_push(queued_facts& t) = 0;
+    virtual queued_facts& pop() noexcept = 0;
+    virtual void erase(queued_facts& t) noexcept = 0;
+    // Null leaves the choice to the caller.
+    virtual queued_facts* victim() noexcept = 0;
+
+protected:
+    static queued_task handle(queued_facts& facts) noexcept { return queued_task(facts); }
+    static queued_facts& facts_of(queued_task t) noexcept { return *t.facts_; }
 };
 
 template <class Q>
 class task_order_for final : public task_order {
 public:
     explicit task_order_for(Q q) : q_(std::move(q)) {}
-    bool try_push(queued_task t) override { return q_.try_push(t); }
-    queued_task pop() noexcept override { return q_.pop(); }
-    void erase(queued_task t) noexcept override { q_.erase(t); }
+    bool try_push(queued_facts& t) override { return q_.try_push(handle(t)); }
+    queued_facts& pop() noexcept override { return facts_of(q_.pop()); }
+    void erase(queued_facts& t) noexcept override { q_.erase(handle(t)); }
 
-    std::optional<queued_task> victim() noexcept override {
-        if constexpr (requires { q_.victim(); })
-            return q_.victim();
-        else
-            return std::nullopt;
+    queued_facts* victim() noexcept override {
+        if constexpr (requires { q_.victim(); }) {
+            const std::optional<queued_task> chosen = q_.victim();
+            return chosen ? &facts_of(*chosen) : nullptr;
+        } else {
+            return nullptr;
+        }
     }
 
 private:
     Q q_;
 };
 
-struct queue_settings {
-    enum class kind { fifo, handoff, lockfree, ordered };
+template <class Q>
+concept ranks_by_priority = static_cast<bool>(Q::uses_priority);
 
-    kind type = kind::fifo;
+struct queue_settings {
+    enum class kind { unbounded, bounded, handoff, lockfree, priority, custom };
+
+    bool is_plain_fifo() const noexcept { return type == kind::unbounded || type == kind::bounded; }
+
+    kind type = kind::unbounded;
     count capacity = SIZE_MAX;
     bool uses_priority = false;
     std::function<std::unique_ptr<task_order>()> make_order = {};
 };
-
-struct queue_access;
 
 } // namespace detail
 /// \endcond
@@ -85,7 +95,9 @@ public:
     static queue unbounded() { return queue(settings{}); }
 
     /// FIFO for at most `capacity` tasks. Its memory follows the backlog, not the capacity.
-    static queue bounded(count capacity) { return queue(settings{.capacity = capacity}); }
+    static queue bounded(count capacity) {
+        return queue(settings{.type = settings::kind::bounded, .capacity = capacity});
+    }
 
     /// Stores nothing: a task is accepted only if a worker is free for it, or can be started.
     static queue handoff() { return queue(settings{.type = settings::kind::handoff}); }
@@ -102,20 +114,19 @@ public:
     /// The user's own order and limit. Each service that is given this choice works on a copy of `q`.
     template <custom_queue Q>
     static queue custom(Q q) {
-        return queue(settings{.type = settings::kind::ordered,
-                              .uses_priority = requires { requires Q::uses_priority;
+        auto make = [q = std::move(q)] { return std::make_unique<detail::task_order_for<Q>>(q); };
+        return queue(settings{.type = settings::kind::custom,
+                              .uses_priority = detail::ranks_by_priority<Q>,
+                              .make_order = std::move(make)});
     }
-    , .make_order = [q = std::move(q)] { return std::make_unique<detail::task_order_for<Q>>(q); }});
-} // namespace sluice
 
 private:
-friend detail::queue_access;
-using settings = detail::queue_settings;
+    using settings = detail::queue_settings;
 
-explicit queue(settings s) : settings_(std::move(s)) {}
+    explicit queue(settings s) : settings_(std::move(s)) {}
+    friend const settings& settings_of(const queue& q) noexcept { return q.settings_; }
 
-settings settings_;
-}
-;
+    settings settings_;
+};
 
 } // namespace sluice

@@ -13,7 +13,7 @@ namespace sluice {
 /// \cond
 namespace detail {
 
-class ordered_queue;
+class task_order;
 
 struct queued_facts {
     std::uint64_t sequence = 0;
@@ -40,7 +40,7 @@ public:
     friend bool operator==(queued_task, queued_task) noexcept = default;
 
 private:
-    friend detail::ordered_queue;
+    friend detail::task_order;
     explicit queued_task(detail::queued_facts& facts) noexcept : facts_(&facts) {}
 
     detail::queued_facts* facts_;

@@ -3,8 +3,8 @@
 /// \file
 /// What a service does with a task that it cannot accept.
 
+#include <sluice/detail/task_handle.hpp>
 #include <sluice/duration.hpp>
-#include <sluice/task.hpp>
 
 namespace sluice {
 
@@ -13,13 +13,19 @@ class executor_service;
 /// \cond
 namespace detail {
 
-class service_core;
-
 struct builtin_rejection {
     enum class kind { abort, discard, discard_oldest, caller_runs, block, custom };
 
     kind type = kind::abort;
     duration patience = {};
+};
+
+using refusal_function = std::function<void(task, boost::system::error_code)>;
+
+// A rejection_handler as admission sees it.
+struct rejection_policy {
+    builtin_rejection builtin;
+    refusal_function custom;
 };
 
 } // namespace detail
@@ -38,7 +44,8 @@ inline constexpr detail::builtin_rejection discard{detail::builtin_rejection::ki
 /// while `async_post` calls are waiting for that room.
 inline constexpr detail::builtin_rejection discard_oldest{detail::builtin_rejection::kind::discard_oldest};
 
-/// Runs the task inside the submitting call, with no hooks; after shutdown, drops it.
+/// Runs the task inside the submitting call, with no hooks; after shutdown, drops it. It refuses a coroutine task as
+/// `abort` does, since that might await the caller's own event loop.
 inline constexpr detail::builtin_rejection caller_runs{detail::builtin_rejection::kind::caller_runs};
 
 /// Blocks the submitter until there is room, first come first served. Throws rejected_error after `patience`, or at
@@ -53,18 +60,26 @@ constexpr detail::builtin_rejection block_for(duration patience) noexcept {
 class rejection_handler {
 public:
     /// One of the handlers in sluice::reject.
-    rejection_handler(detail::builtin_rejection builtin = reject::abort) noexcept : builtin_(builtin) {}
+    rejection_handler(detail::builtin_rejection builtin = reject::abort) noexcept : policy_{builtin, {}} {}
 
     /// `handler(task, service, why)` is called on the submitting thread with no lock held. The task is its to run, pass
-    /// on or drop, and what it throws reaches the submitter.
+    /// on or drop, and what it throws reaches the submitter. This form fits only an executor_service.
     template <std::invocable<task, executor_service&, boost::system::error_code> F>
-    rejection_handler(F handler) : builtin_{detail::builtin_rejection::kind::custom}, custom_(std::move(handler)) {}
+    rejection_handler(F handler) : policy_{custom, {}}, with_service_(std::move(handler)) {}
+
+    /// The same as `handler(task, why)`, which fits a limiter too.
+    template <class F>
+    requires(!std::invocable<F, task, executor_service&, boost::system::error_code> &&
+             std::invocable<F, task, boost::system::error_code>) rejection_handler(F handler)
+        : policy_{custom, std::move(handler)} {}
 
 private:
-    friend detail::service_core;
+    friend class executor_service;
+    friend class limiter;
+    static constexpr detail::builtin_rejection custom{detail::builtin_rejection::kind::custom};
 
-    detail::builtin_rejection builtin_;
-    std::function<void(task, executor_service&, boost::system::error_code)> custom_;
+    detail::rejection_policy policy_;
+    std::function<void(task, executor_service&, boost::system::error_code)> with_service_;
 };
 
 } // namespace sluice

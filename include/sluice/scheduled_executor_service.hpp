@@ -3,8 +3,8 @@
 /// \file
 /// Java's `ScheduledThreadPoolExecutor`.
 
-#include <sluice/detail/schedule_calls.hpp>
 #include <sluice/executor_service.hpp>
+#include <sluice/task_scheduler.hpp>
 
 namespace sluice {
 
@@ -20,7 +20,7 @@ struct shutdown_policy {
 ///
 /// A scheduled task counts as queued, but takes none of the queue's capacity and never meets the rejection handler.
 /// Each run is a task to the hooks and counters. `shutdown_now()` hands back the scheduled tasks after the queued ones.
-class SLUICE_DECL scheduled_executor_service : public detail::schedule_calls, public executor_service {
+class SLUICE_DECL scheduled_executor_service : public task_scheduler, public executor_service {
     // The bases are in this order so that the tasks which ~executor_service waits for can still call schedule().
 public:
     /// Starts no thread yet. \throws std::invalid_argument naming the field that is wrong.

@@ -3,9 +3,9 @@
 /// \file
 /// Scheduled tasks on any Asio executor.
 
-#include <sluice/detail/schedule_calls.hpp>
 #include <sluice/detail/standard_executor.hpp>
 #include <sluice/manual_clock.hpp>
+#include <sluice/task_scheduler.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
 
@@ -21,7 +21,7 @@ namespace sluice {
 ///
 /// \par Lifetime
 /// As with an I/O object, the executor's context must outlive it. Its futures may outlive both.
-class SLUICE_DECL scheduler : public detail::schedule_calls {
+class SLUICE_DECL scheduler : public task_scheduler {
 public:
     /// Runs its tasks on `executor`, which may be a strand. \throws std::invalid_argument if that is empty.
     explicit scheduler(const boost::asio::any_io_executor& executor, error_handler on_error = {});
@@ -41,6 +41,14 @@ public:
 
     /// Cancels every task, and asks running ones to stop without waiting for them. One of its own tasks may call it.
     ~scheduler();
+
+    /// Cancels every task, asks those that are running to stop, and waits for them, but for the caller's own. It
+    /// ignores stop requests, and the scheduler stays usable. An object whose tasks use its members calls this first in
+    /// its destructor.
+    ///
+    /// \par Preconditions
+    /// If a coroutine task is suspended, the executor can resume it without the calling thread.
+    void cancel_and_wait();
 };
 
 } // namespace sluice

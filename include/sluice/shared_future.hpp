@@ -3,13 +3,13 @@
 /// \file
 /// A copyable future.
 
-#include <sluice/detail/future_base.hpp>
+#include <sluice/detail/continuation.hpp>
 
 namespace sluice {
 
 /// A copyable future, made by future::share(). Every copy sees the same outcome and the same value.
 template <class T>
-class shared_future : public detail::future_base<std::shared_ptr<detail::future_state>> {
+class shared_future : public detail::future_base<detail::shared_reader> {
 public:
     /// A future that refers to no task.
     shared_future() noexcept = default;
@@ -20,12 +20,47 @@ public:
     /// The same, but throws timeout_error after `timeout`, which leaves the task alone.
     std::add_lvalue_reference_t<T> get(duration timeout) const { return value<T>(detail::deadline_after(timeout)); }
 
+    /// Posts `f(value)` to `target` when this future succeeds; for a `void` result, `f()`. Any failure passes to the
+    /// result unchanged, with `f` uncalled. `f` gets a `const` reference, and cancelling the result leaves this alone.
+    ///
+    /// `target` is any Asio executor or context, on which `f` counts as work while it waits. On a service it is a
+    /// continuation, and so is never refused. If that service terminates first, or the context is destroyed, the result
+    /// settles with errc::shut_down.
+    /// \returns the future of what `f` returns; a `future<U>` if that is a `future<U>` or an `asio::awaitable<U>`.
+    template <executor_or_context Target, detail::continuation_of<T, detail::shared_reader> F>
+    future<detail::then_result_t<F, T, detail::shared_reader>> then(Target&& target, F&& f) const {
+        return detail::then<T>(detail::erased_executor(target), std::forward<F>(f),
+                               detail::future_access::reader_of(*this));
+    }
+
+    /// Posts `f(exception)` to `target` when this fails, under the rules of then(). A success passes to the result,
+    /// with `f` uncalled.
+    template <executor_or_context Target, detail::recovery_of<T> F>
+    future<T> recover(Target&& target, F&& f) const {
+        return detail::recover<T>(detail::erased_executor(target), std::forward<F>(f),
+                                  detail::future_access::reader_of(*this));
+    }
+
+    /// Completes with `void(std::exception_ptr, T)`, as `co_spawn` does, when the outcome is known. After a cancel or a
+    /// time-out the body may still be running. The value is copied.
+    ///
+    /// \par Cancellation
+    /// Any type ends the wait with cancelled_error, and leaves the task alone.
+    template <boost::asio::completion_token_for<typename detail::result_signature<T>::type> Token =
+                  detail::default_token>
+    requires detail::deliverable<T>
+    auto async_get(Token&& token = {}) const {
+        return detail::async_get<T>(std::forward<Token>(token), detail::future_access::reader_of(*this));
+    }
+
     /// Whether both refer to the same task.
     friend bool operator==(const shared_future& a, const shared_future& b) noexcept { return a.state_ == b.state_; }
 
 private:
     friend detail::future_access;
-    explicit shared_future(std::shared_ptr<detail::future_state> state) noexcept : future_base(std::move(state)) {}
+    explicit shared_future(detail::shared_reader state) noexcept : future_base(std::move(state)) {}
 };
 
 } // namespace sluice
+
+#include <sluice/future.hpp> // what then() and recover() return

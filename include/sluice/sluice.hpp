@@ -5,6 +5,7 @@
 
 #include <sluice/available_cpus.hpp>
 #include <sluice/blocking_queue.hpp>
+#include <sluice/carry.hpp>
 #include <sluice/completion_service.hpp>
 #include <sluice/concepts.hpp>
 #include <sluice/count.hpp>
@@ -16,13 +17,18 @@
 #include <sluice/histogram.hpp>
 #include <sluice/io_pool.hpp>
 #include <sluice/io_pool_options.hpp>
+#include <sluice/limiter.hpp>
+#include <sluice/limiter_options.hpp>
 #include <sluice/loop_monitor.hpp>
 #include <sluice/loop_monitor_options.hpp>
 #include <sluice/manual_clock.hpp>
 #include <sluice/monitoring.hpp>
 #include <sluice/options.hpp>
+#include <sluice/package.hpp>
 #include <sluice/periodic_options.hpp>
+#include <sluice/permit.hpp>
 #include <sluice/prometheus.hpp>
+#include <sluice/promise.hpp>
 #include <sluice/queue.hpp>
 #include <sluice/queued_task.hpp>
 #include <sluice/reject.hpp>
@@ -30,13 +36,17 @@
 #include <sluice/scheduled_future.hpp>
 #include <sluice/scheduler.hpp>
 #include <sluice/shared_future.hpp>
+#include <sluice/shedding.hpp>
 #include <sluice/statistics.hpp>
 #include <sluice/submit.hpp>
 #include <sluice/task.hpp>
 #include <sluice/task_group.hpp>
 #include <sluice/task_options.hpp>
+#include <sluice/task_scheduler.hpp>
+#include <sluice/task_service.hpp>
 #include <sluice/this_task.hpp>
 #include <sluice/thread_pool.hpp>
 #include <sluice/thread_pool_options.hpp>
 #include <sluice/timer.hpp>
 #include <sluice/version.hpp>
+#include <sluice/when.hpp>

@@ -13,7 +13,11 @@ namespace sluice {
 /// \cond
 namespace detail {
 // Lets the tasks of a thread_pool run `j` themselves, rather than wait for it.
-SLUICE_DECL void make_helpable(engine& pool, job& j) noexcept;
+SLUICE_DECL void make_helpable(engine& pool, job& j);
+// Cancels `j` when `context` terminates, if that is a service.
+SLUICE_DECL void settle_at_termination(boost::asio::execution_context& context, job& j);
+// Runs `t` here. If it is a coroutine task, it goes on on `executor`.
+SLUICE_DECL void run_on(task& t, const boost::asio::any_io_executor& executor);
 
 // The thread_pool that an executor posts straight to, if any: not through a strand, whose order must hold.
 inline engine* pool_behind(const auto&) noexcept {
@@ -32,26 +36,34 @@ inline engine* pool_behind(const boost::asio::any_io_executor& e) noexcept {
         return pool_behind(*e.target<thread_pool::executor_type>());
     return e.target_type() == typeid(tracked) ? pool_behind(*e.target<tracked>()) : nullptr;
 }
+
+template <bool IsCoroutine, class Executor>
+void post_job(const Executor& executor, const job_ptr& j) {
+    task t = to_task(j); // from here on, an exception ends the job
+    if constexpr (!std::is_same_v<Executor, gate>) {
+        if (engine* pool = pool_behind(executor))
+            make_helpable(*pool, *j);
+        else if (boost::asio::execution_context* context = execution_context_of(executor))
+            settle_at_termination(*context, *j);
+    }
+    if constexpr (IsCoroutine && !std::is_same_v<Executor, gate>) {
+        boost::asio::post(executor, [t = std::move(t), executor]() mutable { run_on(t, erased_executor(executor)); });
+    } else {
+        boost::asio::post(executor, std::move(t));
+    }
+}
 } // namespace detail
 /// \endcond
 
-/// An Asio executor, or an execution context that has one: whatever `asio::post` accepts.
-template <class Target>
-concept executor_or_context = boost::asio::execution::is_executor<std::remove_cvref_t<Target>>::value ||
-    boost::asio::is_executor<std::remove_cvref_t<Target>>::value ||
-    std::is_convertible_v<Target&, boost::asio::execution_context&>;
-
-/// Posts `f` to `target`, and returns its future. If the executor destroys it unrun, the future settles with
-/// errc::shut_down. On a service or its gate this is executor_service::submit().
+/// Posts `f` to `target`, and returns its future. If the executor destroys it unrun, or belongs to a service that
+/// terminates first, the future settles with errc::shut_down. On a service or its gate this is task_service::submit().
 template <executor_or_context Target, callable F>
 future<result_t<F>> submit(Target&& target, F&& f) {
     if constexpr (std::is_convertible_v<Target&, boost::asio::execution_context&>) {
         return sluice::submit(target.get_executor(), std::forward<F>(f));
     } else {
         detail::job_ptr j = detail::make_job<result_t<F>>(std::forward<F>(f));
-        if (detail::engine* pool = detail::pool_behind(std::as_const(target)))
-            detail::make_helpable(*pool, *j);
-        boost::asio::post(target, detail::to_task(j));
+        detail::post_job<detail::coroutine_callable<F>>(std::as_const(target), j);
         return detail::future_access::make<future<result_t<F>>>(std::move(j));
     }
 }

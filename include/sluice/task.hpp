@@ -1,67 +1,7 @@
 #pragma once
 
 /// \file
-/// A task outside a pool.
+/// A task outside a pool: sluice::task.
 
-#include <sluice/detail/closure.hpp>
-
-namespace sluice {
-
-/// A move-only callable that runs once: what a rejection handler, `evict_oldest()` and `shutdown_now()` hand over.
-///
-/// Run it, give it to another executor, or let it go. Destroying one that has not run settles its future, if it has
-/// one, with the reason it left the queue.
-class task {
-public:
-    /// An empty task.
-    task() noexcept = default;
-
-    /// Stores `f`. \throws std::invalid_argument if `f` is empty.
-    template <class F>
-    requires(!std::same_as<std::remove_cvref_t<F>, task> && callable<F>) explicit task(F&& f) {
-        detail::require_target<std::decay_t<F>>(f);
-        detail::emplace(closure_, std::forward<F>(f));
-    }
-
-    /// Leaves `other` empty.
-    task(task&& other) noexcept : closure_(other.closure_) { other.closure_.ops = nullptr; }
-
-    /// Drops the task held so far, and leaves `other` empty.
-    task& operator=(task&& other) noexcept {
-        task taken(std::move(other));
-        std::swap(closure_, taken.closure_);
-        return *this;
-    }
-
-    ~task() {
-        if (closure_.ops)
-            closure_.ops->drop(closure_);
-    }
-
-    /// Whether there is something to run.
-    explicit operator bool() const noexcept { return closure_.ops != nullptr; }
-
-    /// Runs the task on this thread, and leaves it empty. An exception goes to its future, or else to the caller.
-    /// \throws std::invalid_argument if it is empty.
-    SLUICE_DECL void operator()();
-
-private:
-    friend detail::closure& closure_of(task& t) noexcept { return t.closure_; }
-
-    detail::closure closure_{};
-};
-
-/// \cond
-namespace detail {
-
-// A task is passed on as it is, so that it keeps its future, label and priority.
-template <class F>
-task make_task(F&& f) {
-    if constexpr (std::is_same_v<std::remove_cvref_t<F>, task>)
-        require_target(f);
-    return task(std::forward<F>(f));
-}
-
-} // namespace detail
-/// \endcond
-} // namespace sluice
+#include <sluice/detail/make_job.hpp> // for a task made from a coroutine
+#include <sluice/detail/task_handle.hpp>

@@ -24,7 +24,7 @@ class job_set;
 class task_group {
 public:
     /// An empty group on `service`.
-    SLUICE_DECL explicit task_group(executor_service& service);
+    SLUICE_DECL explicit task_group(task_service& service);
 
     /// \cond
     task_group(const task_group&) = delete;
@@ -38,7 +38,13 @@ public:
     /// \throws what the service's rejection handler throws, which leaves the group as it was.
     template <callable F>
     void run(F&& f) {
-        add(detail::make_job<void>(std::forward<F>(f)));
+        run(task_options{}, std::forward<F>(f));
+    }
+
+    /// The same, with a label, a priority, deadlines or a key.
+    template <callable F>
+    void run(const task_options& settings, F&& f) {
+        add(detail::make_job<void>(std::forward<F>(f)), settings);
     }
 
     /// Waits until every task has returned or been dropped. A task of the same service runs the queued ones itself.
@@ -50,8 +56,8 @@ public:
     ///
     /// \par Cancellation
     /// Terminal and partial cancel the group. It completes with cancelled_error once the started tasks have returned.
-    template <boost::asio::completion_token_for<void(std::exception_ptr)> Token>
-    auto async_wait(Token&& token) {
+    template <boost::asio::completion_token_for<void(std::exception_ptr)> Token = detail::default_token>
+    auto async_wait(Token&& token = {}) {
         return detail::async_result_operation<detail::result_outcome<void>>(
             std::forward<Token>(token), [jobs = jobs_](const auto&) { return when_finished(*jobs); });
     }
@@ -60,10 +66,10 @@ public:
     SLUICE_DECL void cancel() noexcept;
 
 private:
-    SLUICE_DECL void add(const detail::job_ptr& j);
+    SLUICE_DECL void add(const detail::job_ptr& j, const task_options& settings);
     SLUICE_DECL static detail::job_ptr when_finished(detail::job_set& jobs);
 
-    executor_service* service_;
+    detail::service_parts* service_;
     std::shared_ptr<detail::job_set> jobs_;
 };
 

@@ -19,6 +19,9 @@ struct task_options {
     duration start_within = duration::never();
     /// A task that has not ended this long after submission is asked to stop, and fails with errc::timed_out.
     duration timeout = duration::never();
+    /// On a limiter: tasks of one key start in order, and keys take turns. The call copies it. It is an error
+    /// elsewhere.
+    std::string_view key = {};
 };
 
 } // namespace sluice

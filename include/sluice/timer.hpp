@@ -3,10 +3,9 @@
 /// \file
 /// Java's `Timer`.
 
-#include <sluice/detail/schedule_calls.hpp>
+#include <sluice/task_scheduler.hpp>
 
 #include <string>
-#include <thread>
 
 namespace sluice {
 
@@ -60,7 +59,6 @@ public:
 
 private:
     std::shared_ptr<detail::schedule_core> schedule_;
-    std::thread thread_;
 };
 
 } // namespace sluice

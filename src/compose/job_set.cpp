@@ -1,23 +1,24 @@
 #include "compose/job_set.hpp"
 
-#include "service/service_core.hpp"
+#include "core/scope.hpp"
+#include "task/help.hpp"
 
 #include <sluice/detail/interruptible_wait.hpp>
 
 namespace sluice::detail {
 
-// An async_wait on the set.
-class job_set::onlooker final : public job {
+// An async_wait() on the set.
+class job_set::async_waiter final : public job {
 public:
-    explicit onlooker(std::weak_ptr<job_set> set) noexcept : set_(std::move(set)) {}
+    explicit async_waiter(std::weak_ptr<job_set> set) noexcept : set_(std::move(set)) {}
 
     void interrupt(bool may_stop) noexcept override {
         const auto set = set_.lock();
         if (!set || !may_stop)
             return;
-        lock_type lock(set->mutex_);
+        job_set::lock_type lock(set->mutex_);
         // Once it has been released, the set may be in another round.
-        if (std::find(set->onlookers_.begin(), set->onlookers_.end(), this) != set->onlookers_.end()) {
+        if (std::find(set->async_waiters_.begin(), set->async_waiters_.end(), this) != set->async_waiters_.end()) {
             interrupted = true;
             set->cancel(lock);
         }
@@ -33,8 +34,7 @@ job_set::~job_set() {
     settled_.clear_and_dispose(std::default_delete<member>());
 }
 
-void job_set::add(executor_service& service, const job_ptr& j, const task_options& settings,
-                  std::shared_ptr<future_state> future) {
+void job_set::add(service_parts& service, const job_ptr& j, const task_options& settings, shared_reader future) {
     auto fresh = std::make_unique<member>(rule_ == rule::in_order ? milestone::settled : milestone::finished);
     fresh->set = shared_from_this();
     fresh->work = j;
@@ -51,8 +51,9 @@ void job_set::add(executor_service& service, const job_ptr& j, const task_option
     lock.unlock();
 
     try {
-        const job_frame offering(j.get(), false); // the rejection handler must not wait for it
-        service_access::core(service)->offer(j, settings, true);
+        const task_frame offering(*j); // the rejection handler must not wait for it
+        task t = to_task(j);
+        service.entrance.offer(t, settings);
     } catch (...) {
         std::exchange(m.set, nullptr)->retire(m, false);
         throw;
@@ -82,14 +83,14 @@ void job_set::retire(member& m, bool counts) noexcept {
         replaced = std::exchange(decider_, m.work);
         if (succeeded == (rule_ == rule::first_success)) {
             // A cancelled capture may own the group, whose destructor must not wait for this member.
-            const job_frame retiring(m.work.get(), false);
+            const task_frame retiring(*m.work);
             cancelled_.push_back(m);
             cancel(lock);
             m.unlink();
         }
     }
     if (--unfinished_ == 0)
-        release_onlookers(lock);
+        release_async_waiters(lock);
     if (waiters_ > 0)
         changed_.notify_all();
 }
@@ -118,25 +119,32 @@ void job_set::cancel(lock_type& lock) noexcept {
 std::size_t job_set::held_here() const noexcept {
     std::size_t n = 0;
     for (const member_list* members : {&untried_, &tried_, &cancelled_}) {
-        if (here().frame)
+        if (task_frame::any([](const job&) { return true; }))
             n += static_cast<std::size_t>(std::count_if(members->begin(), members->end(),
-                                                        [](const member& m) { return job_frame::holds(*m.work); }));
+                                                        [](const member& m) { return task_frame::holds(*m.work); }));
     }
     return n;
 }
 
+// An untimed wait tries each member once, in case it can run that one or would wait for it in vain.
 template <class Predicate>
 bool job_set::help_until(lock_type& lock, time_point deadline, Predicate ready) {
     ++waiters_;
-    const on_exit leave([this] { --waiters_; });
-    task_runner* const pool = deadline == never ? current_runner() : nullptr;
+    const on_exit leave([&] {
+        if (!lock.owns_lock())
+            lock.lock();
+        --waiters_;
+    });
+    const bool helps = deadline == never;
+    task_runner* const pool = task_frame::current_runner();
     // Whoever wants only the first result must not get stuck in a slow task that another worker could have taken.
     const bool is_reluctant = rule_ == rule::first_success || rule_ == rule::in_order;
-    while (wait_interruptibly(changed_, lock, deadline, [&] { return ready() || (pool && !untried_.empty()); })) {
+    std::exception_ptr hopeless; // why one member cannot end while this thread waits
+    while (wait_interruptibly(changed_, lock, deadline, [&] { return ready() || (helps && !untried_.empty()); })) {
         if (ready())
             return true;
         member& m = untried_.front();
-        if (is_reluctant && pool->has_free_worker() && m.work->is_at(pool)) {
+        if (is_reluctant && m.work->is_at(pool) && pool->has_free_worker()) {
             // That worker may take something else instead, and says nothing when it does.
             wait_interruptibly(changed_, lock, deadline_after(std::chrono::milliseconds(1)), ready);
             continue;
@@ -145,9 +153,22 @@ bool job_set::help_until(lock_type& lock, time_point deadline, Predicate ready) 
         tried_.push_back(m);
         job_ptr j = m.work;
         lock.unlock();
-        j->help();
+        try {
+            // A member whose future the user holds is shared, and is left alone by this task's stop.
+            if (help_with(*j, this_task::get_stop_token()).lacks_stack) {
+                const task_runner::blocked_worker blocked(pool, *j);
+                lock_type waiting(mutex_);
+                wait_interruptibly(changed_, waiting, never, [&] { return ready() || j->reached(milestone::decided); });
+            }
+        } catch (const deadlock_error&) {
+            if (!is_reluctant)
+                throw;
+            hopeless = std::current_exception();
+        }
         j.reset();
         lock.lock();
+        if (hopeless && untried_.empty() && !ready())
+            std::rethrow_exception(hopeless);
     }
     return false;
 }
@@ -189,25 +210,25 @@ job_ptr job_set::conclude() noexcept {
 }
 
 job_ptr job_set::when_finished() {
-    const boost::intrusive_ptr<onlooker> j(new onlooker(weak_from_this()));
+    const boost::intrusive_ptr<async_waiter> j(new async_waiter(weak_from_this()));
     lock_type lock(mutex_);
-    onlookers_.emplace_back(j);
+    async_waiters_.emplace_back(j);
     if (unfinished_ == 0)
-        release_onlookers(lock);
+        release_async_waiters(lock);
     return j;
 }
 
-void job_set::release_onlookers(lock_type& lock) noexcept {
-    if (onlookers_.empty())
+void job_set::release_async_waiters(lock_type& lock) noexcept {
+    if (async_waiters_.empty())
         return;
     {
-        const auto released = std::exchange(onlookers_, {});
+        const auto released = std::exchange(async_waiters_, {});
         const job_ptr decider = std::exchange(decider_, nullptr);
         is_cancelled_ = false;
         lock.unlock();
         std::exception_ptr error = decider ? decider->take_exception() : nullptr;
         for (const auto& j : released) {
-            if (static_cast<onlooker&>(*j).interrupted && !decider)
+            if (static_cast<async_waiter&>(*j).interrupted && !decider)
                 j->cancel(errc::cancelled, false);
             else
                 signal(*j, j == released.back() ? std::exchange(error, nullptr) : error);
@@ -216,7 +237,7 @@ void job_set::release_onlookers(lock_type& lock) noexcept {
     lock.lock();
 }
 
-std::shared_ptr<future_state> job_set::next(time_point deadline) {
+shared_reader job_set::next(time_point deadline) {
     lock_type lock(mutex_);
     if (!help_until(lock, deadline, [this] { return !settled_.empty(); }))
         return nullptr;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "task/context.hpp"
+#include "admission/service_parts.hpp"
 
 #include <sluice/detail/future_base.hpp>
 #include <sluice/task_options.hpp>
@@ -8,10 +8,6 @@
 #include <boost/intrusive/list.hpp>
 
 #include <vector>
-
-namespace sluice {
-class executor_service;
-}
 
 namespace sluice::detail {
 
@@ -30,8 +26,8 @@ public:
     ~job_set();
 
     // Offers `j`, or cancels it if the set has been cancelled. If this throws, the set is as it was.
-    void add(executor_service& service, const job_ptr& j, const task_options& settings = {},
-             std::shared_ptr<future_state> future = nullptr);
+    void add(service_parts& service, const job_ptr& j, const task_options& settings = {},
+             shared_reader future = nullptr);
     void cancel() noexcept;
 
     // Returns false at `deadline`. If the calling task is asked to stop, it calls finish() and throws.
@@ -43,7 +39,7 @@ public:
     // A job that ends as wait() and conclude() would, with the deciding job's exception.
     job_ptr when_finished();
 
-    std::shared_ptr<future_state> next(time_point deadline);
+    shared_reader next(time_point deadline);
 
 private:
     struct member final : job_waiter,
@@ -54,15 +50,15 @@ private:
 
         std::shared_ptr<job_set> set;
         job_ptr work;
-        std::shared_ptr<future_state> future;
+        shared_reader future;
         bool cancelled = false;
     };
     using member_list = boost::intrusive::list<member, boost::intrusive::constant_time_size<false>>;
     using lock_type = std::unique_lock<std::mutex>;
-    class onlooker;
+    class async_waiter;
 
     void retire(member& m, bool counts) noexcept;
-    void release_onlookers(lock_type& lock) noexcept;
+    void release_async_waiters(lock_type& lock) noexcept;
     void cancel(lock_type& lock) noexcept;
     std::size_t held_here() const noexcept;
     template <class Predicate>
@@ -80,7 +76,7 @@ private:
     std::size_t waiters_ = 0;
     bool is_cancelled_ = false;
     job_ptr decider_;
-    std::vector<job_ptr> onlookers_;
+    std::vector<job_ptr> async_waiters_;
 };
 
 } // namespace sluice::detail

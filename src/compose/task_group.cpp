@@ -6,15 +6,15 @@ namespace sluice {
 
 using detail::job_set;
 
-task_group::task_group(executor_service& service)
-    : service_(&service), jobs_(std::make_shared<job_set>(job_set::rule::first_failure)) {}
+task_group::task_group(task_service& service)
+    : service_(service.parts_.get()), jobs_(std::make_shared<job_set>(job_set::rule::first_failure)) {}
 
 task_group::~task_group() {
     jobs_->finish();
 }
 
-void task_group::add(const detail::job_ptr& j) {
-    std::shared_ptr(jobs_)->add(*service_, j); // a copy: the waiter may destroy the group before this returns
+void task_group::add(const detail::job_ptr& j, const task_options& settings) {
+    std::shared_ptr(jobs_)->add(*service_, j, settings); // a copy: the waiter may destroy the group before this returns
 }
 
 void task_group::wait() {

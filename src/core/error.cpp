@@ -31,6 +31,8 @@ public:
             return "timed out";
         case errc::would_deadlock:
             return "the wait could never end";
+        case errc::abandoned:
+            return "abandoned by its promise or packaged task";
         }
         return "unknown sluice error";
     }

@@ -1,22 +1,23 @@
 #pragma once
 
-#include "task/context.hpp"
+#include "task/job_details.hpp"
+#include "task/task_frame.hpp"
 #include "workers/engine.hpp"
 
 namespace sluice::detail {
 
 // Runs the handlers and tasks of a thread_pool, on the workers that have taken them.
-class pool_tasks final : public task_runner {
+class pool_tasks final : public task_runner, public task_owner {
 public:
     explicit pool_tasks(engine& pool) noexcept : pool_(pool) {}
 
     // While one exists, what the calling thread runs is a task of this pool.
     class worker_scope {
     public:
-        explicit worker_scope(pool_tasks& tasks) noexcept : in_task_(here().context, &tasks.context_) {}
+        explicit worker_scope(pool_tasks& tasks) noexcept : frame_(nullptr, &tasks.context_) {}
 
     private:
-        scoped_value<const task_context*> in_task_;
+        task_frame frame_;
     };
 
     // Returns false if `c` threw.
@@ -33,16 +34,17 @@ public:
     }
 
 private:
-    void run_here(job& j) noexcept override {
-        const scoped_value as_task(here().context, &context_);
-        if (!in_strand() && j.start())
-            j.complete();
-    }
+    bool may_nest() const noexcept override { return !in_strand(); }
+    void run_here(job& j) noexcept override;
     bool has_free_worker() const noexcept override { return pool_.has_free_worker(); }
+    bool is_single_threaded() const noexcept override { return pool_.has_only_one_thread(); }
+    std::size_t worker_count() const noexcept override { return pool_.threads(); }
+    bool add_worker() noexcept override { return false; }
     void withdraw(job&, errc) noexcept override {}
+    bool needs_this_thread(const job&) noexcept override { return pool_.is_worker() && is_single_threaded(); }
 
     engine& pool_;
-    const task_context context_{this, nullptr};
+    const task_context context_{this};
 };
 
 } // namespace sluice::detail

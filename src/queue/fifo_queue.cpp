@@ -2,6 +2,8 @@
 
 #include "core/prefetch.hpp"
 
+#include <boost/assert.hpp>
+
 #include <algorithm>
 
 namespace sluice::detail {
@@ -13,7 +15,7 @@ constexpr std::size_t lookahead = 48;
 } // namespace
 
 fifo_queue::fifo_queue(consumer_signal& consumers, job_host* host, std::size_t capacity, shape s)
-    : consumers_(consumers), host_(host), capacity_(capacity), shape_(s), tail_{new_chunk(), 0}, head_(tail_) {}
+    : consumers_(consumers), host_(host), shape_(s), capacity_(capacity), tail_{new_chunk(nullptr), 0}, head_(tail_) {}
 
 fifo_queue::~fifo_queue() {
     for (closure left{}; pop(left, false);) // this also lets go of the dead
@@ -21,10 +23,13 @@ fifo_queue::~fifo_queue() {
     free_chunks(head_.at);
 }
 
-fifo_queue::chunk* fifo_queue::new_chunk() {
+fifo_queue::chunk* fifo_queue::new_chunk(chunk* previous) const {
     static_assert(sizeof(chunk) <= chunk_bytes);
     auto* c = ::new (allocate_block(chunk_bytes)) chunk;
     c->next = nullptr;
+    c->previous = previous;
+    c->end = static_cast<std::uint32_t>(shape_.chunk_slots);
+    c->holes = 0;
     return c;
 }
 
@@ -38,8 +43,13 @@ const closure* fifo_queue::slot_at(const chunk* c, std::size_t index) const noex
     return index < n ? &c->slots[index] : &c->next->slots[index - n];
 }
 
-closure& fifo_queue::step(cursor& c) const noexcept {
-    if (c.index == shape_.chunk_slots)
+void fifo_queue::link(closure& slot, chunk& c) noexcept {
+    set_entry(*job_in(slot), &slot);
+    ::new (static_cast<void*>(slot.storage + sizeof(job*))) chunk*(&c);
+}
+
+closure& fifo_queue::step(cursor& c) noexcept {
+    if (c.index == c.at->end)
         c = {c.at->next, 0};
     return c.at->slots[c.index++];
 }
@@ -60,11 +70,15 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
     }
     const std::size_t ahead = tail_.index + std::min(lookahead, shape_.chunk_slots);
     if (ahead >= shape_.chunk_slots && !tail_.at->next)
-        tail_.at->next = new_chunk();
+        tail_.at->next = new_chunk(tail_.at);
     prefetch_for_write(slot_at(tail_.at, ahead));
-    if (job* j = host_ ? job_in(t) : nullptr; j && !j->enter(*host_))
+    job* const j = host_ ? job_in(t) : nullptr;
+    if (j && !j->enter(*host_))
         return result::dead;
-    release_into(step(tail_), t);
+    closure& slot = step(tail_);
+    release_into(slot, t);
+    if (j)
+        link(slot, *tail_.at);
     accepted_.add();
     consumers_.unlock_and_notify(lock);
     return result::queued;
@@ -98,20 +112,55 @@ const closure& fifo_queue::read_next() noexcept {
     return c;
 }
 
-bool fifo_queue::pop_one(closure& out) noexcept {
-    for (;;) {
-        std::unique_lock lock(head_lock_);
-        if (readable() == 0)
+// Returns false for a hole or a dead entry.
+bool fifo_queue::take_next(closure& out, std::unique_lock<spin_lock>& lock) noexcept {
+    out = read_next();
+    if (!out.ops)
+        return false;
+    if (job* j = host_ ? job_in(out) : nullptr) {
+        set_entry(*j, nullptr);
+        if (!j->claim(*host_)) {
+            lock.unlock();
+            discard_dead(j);
+            lock.lock();
             return false;
-        out = read_next();
-        job* j = host_ ? job_in(out) : nullptr;
-        if (!j || j->claim(*host_)) {
-            released_.add();
-            return true;
         }
-        lock.unlock();
-        discard_dead(j);
     }
+    released_.add();
+    return true;
+}
+
+bool fifo_queue::pop_one(closure& out) noexcept {
+    std::unique_lock lock(head_lock_);
+    while (readable() != 0) {
+        if (take_next(out, lock))
+            return true;
+    }
+    return false;
+}
+
+const closure* fifo_queue::first_entry() noexcept {
+    for (; readable() != 0; read_next()) {
+        cursor ahead = head_;
+        if (const closure& c = step(ahead); c.ops)
+            return &c;
+    }
+    return nullptr;
+}
+
+bool fifo_queue::pop_older(closure& out, time_point cutoff) noexcept {
+    std::unique_lock lock(head_lock_);
+    for (const closure* c = first_entry(); c && stamp_of(*c) < cutoff; c = first_entry()) {
+        if (take_next(out, lock))
+            return true;
+    }
+    return false;
+}
+
+time_point fifo_queue::oldest() noexcept {
+    const std::lock_guard lock(head_lock_);
+    const closure* c = first_entry();
+    return c ? stamp_of(*c) : never;
 }
 
 std::size_t fifo_queue::pop_batch(std::span<closure> out) noexcept {
@@ -123,39 +172,67 @@ std::size_t fifo_queue::pop_batch(std::span<closure> out) noexcept {
     return n;
 }
 
-void fifo_queue::withdraw(job&) noexcept {
-    std::unique_lock lock(head_lock_);
-    released_.add();
-    const std::size_t dead = excess(released_.get(), read_.get());
-    job* swept = dead >= shape_.sweep_from && dead > size() ? sweep() : nullptr;
-    lock.unlock();
-    while (swept)
-        discard_dead(std::exchange(swept, static_cast<job*>(swept->link)));
+void fifo_queue::withdraw(job& j) noexcept {
+    {
+        const std::lock_guard head(head_lock_);
+        const std::lock_guard tail(tail_lock_);
+        released_.add();
+        closure* const slot = entry_of<closure>(j);
+        if (!slot) // a consumer has met it since the cancel
+            return;
+        set_entry(j, nullptr);
+        chunk& c = **std::launder(reinterpret_cast<chunk**>(slot->storage + sizeof(job*)));
+        slot->ops = nullptr;
+        ++c.holes;
+        // The chunk before may have got its holes while it was the tail's, when it could not be merged.
+        chunk* const before = &c == head_.at ? nullptr : c.previous;
+        if (&c != tail_.at)
+            merge_if_sparse(*c.next);
+        merge_if_sparse(c);
+        if (before)
+            merge_if_sparse(*before);
+    }
+    discard_dead(&j);
 }
 
-// Slides the live entries towards the head, and returns the dead ones chained through their links.
-job* fifo_queue::sweep() noexcept {
-    const std::lock_guard lock(tail_lock_);
-    job* dead = nullptr;
-    cursor from = head_;
-    tail_ = head_;
-    for (std::uint64_t left = accepted_.get() - read_.get(); left > 0; --left) {
-        closure c = step(from);
-        if (job* j = job_in(c); j && !j->is_queued()) {
-            j->link = std::exchange(dead, j);
-            read_.add();
-        } else {
-            step(tail_) = c;
+// Frees `c` if its entries fit into the chunk before it.
+void fifo_queue::merge_if_sparse(chunk& c) noexcept {
+    if (!is_interior(&c))
+        return;
+    chunk& into = *c.previous;
+    std::size_t freed = c.holes;
+    if (c.live() != 0) {
+        if (!is_interior(&into) || into.live() + c.live() > shape_.chunk_slots)
+            return;
+        std::uint32_t end = 0;
+        for (chunk* from : {&into, &c}) {
+            for (const closure& entry : std::span(from->slots, from->end)) {
+                if (!entry.ops)
+                    continue;
+                closure& slot = into.slots[end++] = entry;
+                if (job_in(slot))
+                    link(slot, into);
+            }
         }
+        into.end = end;
+        freed += std::exchange(into.holes, 0);
     }
+    into.next = c.next;
+    c.next->previous = &into;
+    free_block(&c, chunk_bytes);
+    read_.add(freed);
     known_.set(accepted_.get());
-    free_chunks(std::exchange(tail_.at->next, nullptr));
-    return dead;
+    BOOST_ASSERT(read_.get() < known_.get()); // the tail's chunk has something in it
 }
 
 void fifo_queue::set_open(bool open) noexcept {
     const std::lock_guard lock(tail_lock_);
     open_ = open;
+}
+
+void fifo_queue::set_capacity(std::size_t capacity) noexcept {
+    const std::lock_guard lock(tail_lock_);
+    capacity_ = capacity;
 }
 
 bool fifo_queue::empty() noexcept {
@@ -166,17 +243,6 @@ bool fifo_queue::empty() noexcept {
 std::size_t fifo_queue::size() const noexcept {
     const std::uint64_t accepted = accepted_.get(); // first, so that a reader never sees more than the capacity
     return excess(accepted, released_.get());
-}
-
-std::optional<time_point> fifo_queue::oldest() noexcept {
-    const std::lock_guard lock(head_lock_);
-    cursor at = head_;
-    for (std::uint64_t left = accepted_.get() - read_.get(); left > 0; --left) {
-        closure& c = step(at);
-        if (const job* j = job_in(c); !j || j->is_queued())
-            return stamp_of(c);
-    }
-    return std::nullopt;
 }
 
 } // namespace sluice::detail

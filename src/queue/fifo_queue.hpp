@@ -2,6 +2,7 @@
 
 #include "core/recycler.hpp"
 #include "queue/task_queue.hpp"
+#include "task/job_container.hpp"
 
 #include <span>
 
@@ -9,14 +10,18 @@ namespace sluice::detail {
 
 // A FIFO of closures stored side by side in a list of chunks, with a lock for each end. Each end remembers how far the
 // other had got, and reads the other's cache line again only when that runs out.
-class fifo_queue final : public task_queue {
+//
+// A job that is withdrawn leaves a hole. Neighbouring chunks are merged once their entries fit into one, so memory
+// follows the backlog, and no call moves more than a few chunks' entries.
+class fifo_queue final : public task_queue, private job_container {
+    static constexpr std::size_t most_slots = (chunk_bytes - 3 * sizeof(void*)) / sizeof(closure);
+
 public:
     struct shape {
-        std::size_t chunk_slots = (chunk_bytes - sizeof(void*)) / sizeof(closure);
-        std::size_t sweep_from = sweep_floor;
+        std::size_t chunk_slots = most_slots;
     };
 
-    // Without a `host`, jobs stay loose, like any other closure. The door starts closed.
+    // Without a `host`, jobs stay loose, like any other closure. The queue starts closed.
     fifo_queue(consumer_signal& consumers, job_host* host, std::size_t capacity, shape s);
     explicit fifo_queue(consumer_signal& consumers, job_host* host = nullptr, std::size_t capacity = SIZE_MAX)
         : fifo_queue(consumers, host, capacity, shape()) {}
@@ -24,6 +29,7 @@ public:
 
     result push(task& t, push_mode mode) override;
     bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
+    bool pop_older(closure& out, time_point cutoff) noexcept override;
     // A look without a lock. An I/O-bound worker takes one at every queue for each handler.
     bool may_have_more(bool linger) noexcept {
         if (read_.get() != known_.get())
@@ -36,15 +42,21 @@ public:
     std::size_t pop_batch(std::span<closure> out) noexcept;
     void withdraw(job& j) noexcept override;
     void set_open(bool open) noexcept override;
+    void set_capacity(std::size_t capacity) noexcept override;
     bool empty() noexcept override;
     std::size_t size() const noexcept override;
     std::uint64_t accepted() const noexcept override { return accepted_.get(); }
-    std::optional<time_point> oldest() noexcept override;
+    time_point oldest() noexcept override;
 
 private:
     struct chunk {
+        std::size_t live() const noexcept { return end - holes; }
+
         chunk* next;
-        closure slots[(chunk_bytes - sizeof(void*)) / sizeof(closure)];
+        chunk* previous;     // not valid in the head's chunk
+        std::uint32_t end;   // the slots in use, which a merge lowers
+        std::uint32_t holes; // those of them whose job was withdrawn; their `ops` are null
+        closure slots[most_slots];
     };
 
     // A position. It moves into the next chunk only when there is something to read or write there.
@@ -53,30 +65,36 @@ private:
         std::size_t index;
     };
 
-    static chunk* new_chunk();
+    chunk* new_chunk(chunk* previous) const;
     static void free_chunks(chunk* first) noexcept;
     const closure* slot_at(const chunk* c, std::size_t index) const noexcept; // it may lie in the next chunk
-    closure& step(cursor& c) const noexcept;
+    static closure& step(cursor& c) noexcept;
+    // Notes in a job where its slot is, and in that slot which chunk it is part of.
+    static void link(closure& slot, chunk& c) noexcept;
 
     void stand_back(bool linger) noexcept;
     bool pop_one(closure& out) noexcept;
     // These need `head_lock_`.
     std::size_t readable() noexcept;
     const closure& read_next() noexcept;
-    job* sweep() noexcept;
+    bool take_next(closure& out, std::unique_lock<spin_lock>& lock) noexcept;
+    const closure* first_entry() noexcept;
+    // These need both locks.
+    bool is_interior(const chunk* c) const noexcept { return c != head_.at && c != tail_.at; }
+    void merge_if_sparse(chunk& c) noexcept;
 
     consumer_signal& consumers_;
     job_host* const host_;
-    const std::size_t capacity_;
     const shape shape_;
 
-    alignas(2 * cache_line) spin_lock tail_lock_; // two lines, as CPUs fetch them in pairs
+    alignas(2 * cache_line) spin_lock tail_lock_; // guards this group, on two lines, as CPUs fetch them in pairs
     bool open_ = false;
+    std::size_t capacity_;
     cursor tail_{};
     counter accepted_;
     std::uint64_t released_seen_ = 0;
 
-    alignas(2 * cache_line) spin_lock head_lock_; // taken before `tail_lock_`
+    alignas(2 * cache_line) spin_lock head_lock_; // guards this group
     atomic<bool> streaming_{false};               // the last look found a few entries: a producer is just ahead
     cursor head_{};
     counter read_;     // entries gone from the storage, live or dead

@@ -1,5 +1,7 @@
 #include "queue/task_queue.hpp"
+#include "task/job_container.hpp"
 
+#include <boost/intrusive/list.hpp>
 #include <boost/lockfree/queue.hpp>
 
 // Boost.Lockfree's free list races with itself by design, and checks tags afterwards. Under ThreadSanitizer, plain
@@ -31,9 +33,11 @@ struct [[maybe_unused]] inside_lockfree {
 #endif
 };
 
-// Boost's queue has no exact bound, and cannot remove or show an element. So a counter keeps the bound and the door,
-// and a sweep or a look at the head moves live nodes to `front_`, a locked list that consumers empty first.
-class lockfree_queue final : public task_queue {
+// Boost's queue has no exact bound, and cannot remove or show an element. So a counter keeps the bound, and nodes that
+// must be looked at move to `front_`, a locked list that consumers empty first. A job that is withdrawn from there goes
+// at once. One in Boost's queue stays as a dead node; while those are many, each withdrawal moves a few more nodes
+// over.
+class lockfree_queue final : public task_queue, private job_container {
 public:
     lockfree_queue(consumer_signal& consumers, job_host& host, std::size_t capacity)
         : consumers_(consumers), host_(host), capacity_(capacity) {}
@@ -50,7 +54,7 @@ public:
         do {
             if ((old & closed) != 0 && mode == push_mode::if_open)
                 return result::closed;
-            if (old / one >= capacity_)
+            if (old / one >= capacity_.load())
                 return result::full;
         } while (!state_.compare_exchange_weak(old, old + one));
 
@@ -68,24 +72,35 @@ public:
 
     bool pop(closure& out, bool) noexcept override {
         while (node* n = next()) {
-            out = n->work;
-            delete n;
-            job* const j = job_in(out);
-            if (!j || j->claim(host_)) {
-                state_.fetch_sub(one);
+            if (take(*n, out))
                 return true;
-            }
-            dead_.fetch_sub(1, std::memory_order_relaxed);
-            discard_dead(j);
         }
         return false;
     }
 
-    void withdraw(job&) noexcept override {
+    bool pop_older(closure& out, time_point cutoff) noexcept override {
+        for (;;) {
+            std::unique_lock lock(front_lock_);
+            node* const n = first();
+            if (!n || stamp_of(n->work) >= cutoff)
+                return false;
+            remove(*n);
+            lock.unlock();
+            if (take(*n, out))
+                return true;
+        }
+    }
+
+    void withdraw(job& j) noexcept override {
         state_.fetch_sub(one);
         const auto dead = dead_.fetch_add(1, std::memory_order_relaxed) + 1;
-        if (dead >= static_cast<std::int64_t>(std::max(sweep_floor, size())))
-            sweep();
+        std::unique_lock lock(front_lock_);
+        if (node* n = entry_of<node>(j))
+            discard(*n, lock);
+        for (int moves = dead >= static_cast<std::int64_t>(std::max(few_dead, size())) ? 4 : 0; moves > 0; --moves) {
+            if (node* n = move_to_front(); n && !is_live(*n))
+                discard(*n, lock);
+        }
     }
 
     void set_open(bool open) noexcept override {
@@ -95,21 +110,17 @@ public:
             state_.fetch_or(closed);
     }
 
+    void set_capacity(std::size_t capacity) noexcept override { capacity_.store(capacity); }
     bool empty() noexcept override { return size() == 0; }
     std::size_t size() const noexcept override { return state_.load() / one; }
     std::uint64_t accepted() const noexcept override { return accepted_.load(std::memory_order_relaxed); }
 
-    std::optional<time_point> oldest() noexcept override {
-        const std::lock_guard lock(front_lock_);
-        for (node& n : front_) {
-            if (is_live(n))
-                return stamp_of(n.work);
-        }
-        while (node* n = move_to_front()) {
-            if (is_live(*n))
-                return stamp_of(n->work);
-        }
-        return std::nullopt;
+    time_point oldest() noexcept override {
+        std::unique_lock lock(front_lock_);
+        node* n = first();
+        for (; n && !is_live(*n); n = first())
+            discard(*n, lock);
+        return n ? stamp_of(n->work) : never;
     }
 
 private:
@@ -120,10 +131,25 @@ private:
 
     static constexpr std::uint64_t closed = 1;
     static constexpr std::uint64_t one = 2;
+    static constexpr std::size_t few_dead = 256;
 
     static bool is_live(node& n) noexcept {
         const job* j = job_in(n.work);
         return !j || j->is_queued();
+    }
+
+    // Frees a node that has left the queue. Returns false if it was dead.
+    bool take(node& n, closure& out) noexcept {
+        out = n.work;
+        delete &n;
+        job* const j = job_in(out);
+        if (!j || j->claim(host_)) {
+            state_.fetch_sub(one);
+            return true;
+        }
+        dead_.fetch_sub(1, std::memory_order_relaxed);
+        discard_dead(j);
+        return false;
     }
 
     // The room is already promised, so a node for which Boost has no memory goes to `front_`, behind all the others.
@@ -146,8 +172,8 @@ private:
     }
 
     node* next() noexcept {
-        // `front_in_use_` is raised before a node is moved, so the second look catches a sweep that began meanwhile and
-        // may hold older nodes than `n`.
+        // `front_in_use_` is raised before a node is moved, so the second look catches a move that began meanwhile, so
+        // that `front_` may hold older nodes than `n`.
         node* n = front_in_use_.load() ? nullptr : unlink();
         if (!front_in_use_.load())
             return n;
@@ -159,17 +185,37 @@ private:
             return unlink();
         }
         n = &front_.front();
-        front_.pop_front();
+        remove(*n);
         return n;
     }
 
-    // These three need `front_lock_`.
+    // These need `front_lock_`.
     void insert(node& n) noexcept {
         front_in_use_.store(true);
         auto after = front_.end();
         while (after != front_.begin() && std::prev(after)->ticket > n.ticket)
             --after;
         front_.insert(after, n);
+        if (job* j = job_in(n.work))
+            set_entry(*j, &n);
+    }
+
+    void remove(node& n) noexcept {
+        front_.erase(front_.iterator_to(n));
+        if (job* j = job_in(n.work))
+            set_entry(*j, nullptr);
+    }
+
+    node* first() noexcept { return front_.empty() ? move_to_front() : &front_.front(); }
+
+    // It releases the lock for a moment.
+    void discard(node& dead, std::unique_lock<spin_lock>& lock) noexcept {
+        remove(dead);
+        lock.unlock();
+        dead_.fetch_sub(1, std::memory_order_relaxed);
+        discard_dead(dead.work.as<job*>());
+        delete &dead;
+        lock.lock();
     }
 
     node* move_to_front() noexcept {
@@ -186,30 +232,15 @@ private:
             n = move_to_front();
     }
 
-    void sweep() noexcept {
-        boost::intrusive::list<node> dead;
-        {
-            const std::lock_guard lock(front_lock_);
-            move_all_to_front();
-            front_.remove_and_dispose_if([](const node& n) { return !is_live(const_cast<node&>(n)); },
-                                         [&](node* n) { dead.push_back(*n); });
-            dead_.fetch_sub(static_cast<std::int64_t>(dead.size()), std::memory_order_relaxed);
-        }
-        dead.clear_and_dispose([](node* n) {
-            discard_dead(n->work.as<job*>());
-            delete n;
-        });
-    }
-
     consumer_signal& consumers_;
     job_host& host_;
-    const std::size_t capacity_;
+    std::atomic<std::size_t> capacity_;
     boost::lockfree::queue<node*> nodes_{0};
-    alignas(cache_line) std::atomic<std::uint64_t> state_{closed}; // live entries, and the door
+    alignas(cache_line) std::atomic<std::uint64_t> state_{closed}; // the number of live entries, and `closed`
     std::atomic<std::uint64_t> accepted_{0};
     alignas(cache_line) std::atomic<bool> front_in_use_{false};
     std::atomic<std::int64_t> dead_{0}; // briefly negative if a consumer meets a node before its withdrawal
-    spin_lock front_lock_;
+    spin_lock front_lock_;              // guards `front_`, and the notes in its jobs
     boost::intrusive::list<node> front_;
 };
 

@@ -1,57 +1,55 @@
+#include "queue/arrival_list.hpp"
 #include "queue/task_queue.hpp"
 
 namespace sluice::detail {
+namespace {
 
-// Holds the tasks in order of arrival, and asks a task_order which leaves next. Cancelled ones are erased at once.
+// Holds the tasks in order of arrival, and asks a task_order which leaves next.
 class ordered_queue final : public task_queue {
 public:
-    ordered_queue(consumer_signal& consumers, job_host& host, std::unique_ptr<task_order> order) noexcept
-        : consumers_(consumers), host_(host), order_(std::move(order)) {}
+    ordered_queue(consumer_signal& consumers, job_host& host, std::size_t capacity,
+                  std::unique_ptr<task_order> order) noexcept
+        : consumers_(consumers), host_(host), order_(std::move(order)), capacity_(capacity) {}
 
     result push(task& t, push_mode mode) override {
-        auto fresh = std::make_unique<node>();
-        job* const j = job_in(t);
-        if (j && j->details) {
-            fresh->priority = j->details->priority;
-            fresh->label = j->label();
-        }
+        auto node = std::make_unique<task_node>(t);
         std::unique_lock lock(mutex_);
         if (!open_ && mode == push_mode::if_open)
             return result::closed;
-        fresh->sequence = accepted_.get();
-        if (!order_->try_push(queued_task(*fresh)))
+        node->sequence = accepted_.get();
+        if (size() >= capacity_ || !order_->try_push(*node))
             return result::full;
-        if (j && !j->enter(host_)) {
-            order_->erase(queued_task(*fresh));
+        if (job* j = job_in(t); j && !j->enter(host_)) {
+            order_->erase(*node);
             return result::dead;
         }
-        if (j)
-            j->link = fresh.get();
-        fresh->work = release(t);
-        arrivals_.push_back(*fresh.release());
+        arrivals_.add(std::move(node), t);
         accepted_.add();
         consumers_.unlock_and_notify(lock);
         return result::queued;
     }
 
     bool pop(closure& out, bool) noexcept override {
-        return size() != 0 && take(out, [this] { return order_->pop(); });
+        return size() != 0 && take(out, [this] { return &order_->pop(); });
+    }
+
+    bool pop_older(closure& out, time_point cutoff) noexcept override {
+        return take(out, [&] { return arrivals_.oldest_stamp() < cutoff ? erased(&arrivals_.oldest()) : nullptr; });
     }
 
     bool evict(closure& out) noexcept override {
         return take(out, [this] {
-            const queued_task victim = order_->victim().value_or(queued_task(arrivals_.front()));
-            order_->erase(victim);
-            return victim;
+            queued_facts* const victim = order_->victim();
+            return erased(victim ? victim : &arrivals_.oldest());
         });
     }
 
     void withdraw(job& j) noexcept override {
         std::unique_lock lock(mutex_);
         released_.add();
-        if (auto* n = static_cast<node*>(j.link)) { // else a consumer has met it since the cancel
-            order_->erase(queued_task(*n));
-            remove(*n);
+        if (task_node* node = arrivals_.find(j)) { // else a consumer has met it since the cancel
+            order_->erase(*node);
+            arrivals_.remove(*node);
             lock.unlock();
             discard_dead(&j);
         }
@@ -60,6 +58,11 @@ public:
     void set_open(bool open) noexcept override {
         const std::lock_guard lock(mutex_);
         open_ = open;
+    }
+
+    void set_capacity(std::size_t capacity) noexcept override {
+        const std::lock_guard lock(mutex_);
+        capacity_ = capacity;
     }
 
     bool empty() noexcept override {
@@ -74,31 +77,26 @@ public:
 
     std::uint64_t accepted() const noexcept override { return accepted_.get(); }
 
-    std::optional<time_point> oldest() noexcept override {
+    time_point oldest() noexcept override {
         const std::lock_guard lock(mutex_);
-        return arrivals_.empty() ? std::nullopt : std::optional(stamp_of(arrivals_.front().work));
+        return arrivals_.oldest_stamp();
     }
 
 private:
-    struct node : recycled, queued_facts, boost::intrusive::list_base_hook<> {
-        closure work{};
-    };
-
-    closure remove(node& n) noexcept {
-        closure work = n.work;
-        if (job* j = job_in(work))
-            j->link = nullptr;
-        arrivals_.erase_and_dispose(arrivals_.iterator_to(n), std::default_delete<node>());
-        return work;
+    queued_facts* erased(queued_facts* node) noexcept {
+        order_->erase(*node);
+        return node;
     }
 
+    // `choose` takes a node out of the order, or returns null.
     template <class Choose>
     bool take(closure& out, Choose choose) noexcept {
         for (;;) {
             std::unique_lock lock(mutex_);
-            if (arrivals_.empty())
+            queued_facts* const node = arrivals_.empty() ? nullptr : choose();
+            if (!node)
                 return false;
-            out = remove(static_cast<node&>(*choose().facts_));
+            out = arrivals_.remove(static_cast<task_node&>(*node));
             job* const j = job_in(out);
             if (!j || j->claim(host_)) {
                 released_.add();
@@ -113,15 +111,18 @@ private:
     job_host& host_;
     mutex mutex_; // guards the rest
     const std::unique_ptr<task_order> order_;
-    boost::intrusive::list<node> arrivals_;
+    arrival_list<task_node> arrivals_;
+    std::size_t capacity_;
     counter accepted_;
     counter released_;
     bool open_ = false;
 };
 
-std::unique_ptr<task_queue> make_ordered_queue(consumer_signal& consumers, job_host& host,
+} // namespace
+
+std::unique_ptr<task_queue> make_ordered_queue(consumer_signal& consumers, job_host& host, std::size_t capacity,
                                                std::unique_ptr<task_order> order) {
-    return std::make_unique<ordered_queue>(consumers, host, std::move(order));
+    return std::make_unique<ordered_queue>(consumers, host, capacity, std::move(order));
 }
 
 } // namespace sluice::detail

@@ -1,6 +1,7 @@
 #include "schedule/executor_schedule.hpp"
 
 #include "core/report.hpp"
+#include "task/coroutine.hpp"
 
 #include <boost/asio/post.hpp>
 
@@ -10,18 +11,47 @@ namespace sluice::detail {
 
 namespace asio = boost::asio;
 
+// What the handler of a post, or of the timer, holds. If it goes without having been used, the pump was lost.
+class executor_schedule::pending_pump {
+public:
+    pending_pump(executor_schedule& schedule, work outstanding, bool is_posted) noexcept
+        : self_(schedule.shared_from_this(), &schedule), outstanding_(std::move(outstanding)), is_posted_(is_posted) {}
+    pending_pump(pending_pump&&) noexcept = default;
+
+    ~pending_pump() {
+        if (!self_)
+            return;
+        (is_posted_ ? self_->pump_posted_ : self_->timer_lost_).store(!is_posted_);
+        self_->retry_later(std::move(outstanding_));
+    }
+
+    std::shared_ptr<executor_schedule> use() noexcept { return std::move(self_); }
+    const work& outstanding() const noexcept { return outstanding_; }
+
+private:
+    std::shared_ptr<executor_schedule> self_;
+    work outstanding_;
+    bool is_posted_;
+};
+
 executor_schedule::executor_schedule(const asio::any_io_executor& executor, std::string name, error_handler on_error,
                                      bool reports_one_shots)
-    : schedule_core(std::move(name), std::move(on_error), reports_one_shots) {
+    : schedule_core(std::move(name), std::move(on_error), reports_one_shots),
+      retry_alarm_(alarm_clock::real(), [this] { retry(); }) {
     if (!executor)
         throw_invalid_argument("the scheduler's executor", "is empty");
     timer_.emplace(executor);
 }
 
 void executor_schedule::end() noexcept {
+    executor_guard_.close();
+    work outstanding;
+    {
+        const std::lock_guard lock(retry_lock_);
+        outstanding.swap(retry_work_);
+    }
     std::unique_lock lock(timer_mutex_);
     std::optional<asio::steady_timer> timer = std::exchange(timer_, std::nullopt);
-    posts_done_.wait(lock, [this] { return posts_in_progress_ == 0; });
     lock.unlock();
     timer.reset();
     schedule_core::end();
@@ -31,39 +61,62 @@ void executor_schedule::replan() noexcept {
     // A pump clears the flag before it takes the schedule's lock, so one that is still posted will see this change.
     if (pump_posted_.load())
         return;
-    std::unique_lock lock(timer_mutex_);
-    if (!timer_)
+    const call_guard::pass alive(executor_guard_);
+    if (!alive)
         return;
-    ++posts_in_progress_;
-    {
-        const asio::any_io_executor executor = timer_->get_executor();
-        lock.unlock();
-        bool is_ours = false;
-        const bool posted = persist(name(), [&] {
-            // The work comes before the flag: whoever sees the flag relies on it to keep the executor running.
-            work outstanding = asio::prefer(executor, asio::execution::outstanding_work.tracked);
-            is_ours = is_ours || !pump_posted_.exchange(true);
-            if (is_ours) {
-                asio::post(executor, [self = pin(), outstanding = std::move(outstanding)] {
-                    self->pump_posted_.store(false);
-                    self->pump(outstanding);
-                });
-            }
+    std::unique_lock lock(timer_mutex_);
+    const asio::any_io_executor executor = timer_->get_executor();
+    lock.unlock();
+    // The work comes before the flag: whoever sees the flag relies on it to keep the executor running.
+    work outstanding;
+    if (!persist(name(), [&] { outstanding = asio::prefer(executor, asio::execution::outstanding_work.tracked); }))
+        return retry_later({});
+    if (pump_posted_.exchange(true))
+        return;
+    try {
+        asio::post(executor, [pending = pending_pump(*this, std::move(outstanding), true)]() mutable {
+            const auto self = pending.use();
+            self->pump_posted_.store(false);
+            self->pump(pending.outstanding());
         });
-        if (is_ours && !posted)
-            pump_posted_.store(false);
+    } catch (...) {
+        if (failures_.load() == 8) // by now it has lasted for over 0.1 s
+            report(std::current_exception());
     }
-    lock.lock();
-    if (--posts_in_progress_ == 0)
-        posts_done_.notify_all();
+}
+
+void executor_schedule::retry_later(work outstanding) noexcept {
+    const call_guard::pass alive(executor_guard_);
+    if (!alive)
+        return;
+    const work replaced = [&] { // destroyed under the pass, but not under the lock
+        const std::lock_guard lock(retry_lock_);
+        retry_work_.swap(outstanding);
+        return std::move(outstanding);
+    }();
+    const std::chrono::milliseconds pause(1 << std::min(failures_++, 6U));
+    retry_alarm_.set(deadline_after(pause), weak_from_this());
+}
+
+void executor_schedule::retry() noexcept {
+    const call_guard::pass alive(executor_guard_);
+    work outstanding;
+    {
+        const std::lock_guard lock(retry_lock_);
+        outstanding.swap(retry_work_);
+    }
+    if (jobs_waiting() != 0)
+        replan();
 }
 
 void executor_schedule::pump(const work& outstanding) noexcept {
+    if (failures_.load(std::memory_order_relaxed) != 0)
+        failures_.store(0);
     time_point time = now();
     const time_point turn_ends = time + std::chrono::microseconds(50); // then the executor's other handlers get theirs
     // While many are overdue and quick, the clock is read after 1, 2, 4, 8 and then every 16 of them.
-    for (unsigned runs = 1; time < turn_ends && !gives_way(time); ++runs) {
-        due_run r = take_due(time);
+    for (unsigned runs = 1; time < turn_ends; ++runs) {
+        const due_run r = take_due(time);
         const bool more_due = r.next && *r.next <= time;
         if (more_due)
             replan();
@@ -71,7 +124,8 @@ void executor_schedule::pump(const work& outstanding) noexcept {
             set_timer(outstanding);
         if (!r.job)
             return;
-        run(r);
+        observer_on_executor observer(outstanding);
+        run(*r.job, observer);
         if (!more_due || runs % 16 == 0 || std::has_single_bit(runs))
             time = now();
     }
@@ -79,19 +133,23 @@ void executor_schedule::pump(const work& outstanding) noexcept {
 }
 
 void executor_schedule::set_timer(const work& outstanding) noexcept {
-    persist(name(), [&] {
-        // The timetable is read under this lock, so that of two pumps the last to set the timer has the later news.
-        const std::lock_guard lock(timer_mutex_);
-        const auto first = peek();
-        if (!timer_ || set_for_ == (first ? std::optional(first->first) : std::nullopt))
-            return;
+    // The timetable is read under this lock, so that of two pumps the last to set the timer has the later news.
+    const std::lock_guard lock(timer_mutex_);
+    const auto first = peek();
+    if (timer_lost_.exchange(false))
         set_for_.reset();
+    if (!timer_ || set_for_ == (first ? std::optional(first->first) : std::nullopt))
+        return;
+    set_for_.reset();
+    try {
         if (!first) {
             timer_->cancel();
             return;
         }
         timer_->expires_at(first->first);
-        timer_->async_wait([self = pin(), outstanding, setting = ++setting_](boost::system::error_code aborted) {
+        timer_->async_wait([pending = pending_pump(*this, outstanding, false),
+                            setting = ++setting_](boost::system::error_code aborted) mutable {
+            const auto self = pending.use();
             if (aborted)
                 return;
             {
@@ -99,10 +157,11 @@ void executor_schedule::set_timer(const work& outstanding) noexcept {
                 if (setting == self->setting_)
                     self->set_for_.reset();
             }
-            self->pump(outstanding);
+            self->pump(pending.outstanding());
         });
         set_for_ = first->first;
-    });
+    } catch (const std::exception&) { // the handler has gone unused, and so has asked for another try
+    }
 }
 
 } // namespace sluice::detail

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "core/call_guard.hpp"
 #include "schedule/schedule_core.hpp"
+#include "time/alarm.hpp"
 
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -11,6 +13,8 @@ namespace sluice::detail {
 //
 // All is done by pump(), on the executor: it runs what is due, and sets the timer for the rest. Before it runs a job,
 // which may block, it makes sure that the next will be seen to: by the timer, or by a spare pump that it posts.
+//
+// A pump is lost if the executor throws. An alarm then posts another, for as long as it takes.
 class executor_schedule : public schedule_core {
 public:
     executor_schedule(const boost::asio::any_io_executor& executor, std::string name, error_handler on_error,
@@ -19,26 +23,30 @@ public:
     // Afterwards the executor's context may go, while futures keep this object.
     void end() noexcept override;
 
-protected:
-    void replan() noexcept override;
-    // Whether the executor has something older than the first job, if that is due at `time`.
-    virtual bool gives_way(time_point /*time*/) noexcept { return false; }
-
 private:
     // Each pump carries outstanding work, so that setting the timer under the lock is never what starts a worker.
     using work = boost::asio::any_io_executor;
+    class pending_pump;
 
-    std::shared_ptr<executor_schedule> pin() { return std::static_pointer_cast<executor_schedule>(shared_from_this()); }
+    void replan() noexcept override;
     void pump(const work& outstanding) noexcept;
     void set_timer(const work& outstanding) noexcept;
+    void retry_later(work outstanding) noexcept;
+    void retry() noexcept;
 
+    alarm retry_alarm_;
     std::atomic<bool> pump_posted_{false};
-    std::mutex timer_mutex_; // guards the rest; taken before the schedule's own
-    std::condition_variable posts_done_;
+    std::atomic<bool> timer_lost_{false};
+    std::atomic<unsigned> failures_{0}; // since a pump last ran
+    call_guard executor_guard_;         // end() waits for the threads that are using the executor
+
+    spin_lock retry_lock_; // guards `retry_work_`
+    work retry_work_;
+
+    std::mutex timer_mutex_; // guards the rest
     std::optional<boost::asio::steady_timer> timer_;
     std::optional<time_point> set_for_;
     std::uint64_t setting_ = 0;
-    unsigned posts_in_progress_ = 0;
 };
 
 } // namespace sluice::detail

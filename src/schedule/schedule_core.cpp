@@ -1,230 +1,282 @@
 #include "schedule/schedule_core.hpp"
 
 #include "core/report.hpp"
-#include "workers/reactor.hpp"
+#include "schedule/rhythm.hpp"
+#include "workers/current_strand.hpp"
 
 namespace sluice::detail {
 
-void add_job(schedule_core& core, scheduled_job& j, start_time first, rhythm beat) {
-    if (beat.counts != rhythm::kind::once && beat.period.count() <= 0)
-        throw_invalid_argument("the period or delay of a periodic task", "must be above zero");
-    core.add(j, first, beat);
-}
-
-std::chrono::nanoseconds scheduled_job::time_left() const noexcept {
-    return between(owner->now(), due.load(std::memory_order_relaxed));
-}
-
-time_point scheduled_job::help() {
-    if (job_frame::holds(*this))
-        return never;
-    job::help(); // it may have been handed back, and offered to a queue
-    return owner->help(*this);
-}
-
-bool scheduled_job::repeats(const std::exception_ptr& error, bool is_veto) noexcept {
-    return owner->repeat(*this, error, is_veto);
-}
-
-void schedule_core::add(scheduled_job& j, start_time first, rhythm beat) {
-    time_point due = later(time_point(), first.offset);
-    if (first.from == start_time::origin::now) {
-        due = later(now(), std::max<std::chrono::nanoseconds>(first.offset, {}));
-    } else if (first.from == start_time::origin::system_epoch) {
+void schedule_core::add(scheduled_job& j, start_time first_run, rhythm beat) {
+    time_point due = later(time_point(), first_run.offset);
+    if (first_run.from == start_time::origin::now) {
+        due = later(now(), std::max<std::chrono::nanoseconds>(first_run.offset, {}));
+    } else if (first_run.from == start_time::origin::system_epoch) {
         // The system clock is read first, so that the time between the two readings cannot make the job early.
         const auto delay = between(time_point(std::chrono::system_clock::now().time_since_epoch()), due);
         due = later(now(), delay);
     }
     j.due.store(due, std::memory_order_relaxed);
     j.beat = beat;
-    j.owner = shared_from_this();
+    j.schedule = shared_from_this();
 
-    std::unique_lock lock(lock_);
+    lock_type lock(lock_);
     if (closed_) {
         lock.unlock();
         refuse();
     }
-    jobs_.fit(running_.load(std::memory_order_relaxed) + 1); // the running ones may come back
+    table_of(j).fit((j.is_periodic() ? series_.get() : one_shots_.size()) + 1);
+    series_.add(j.is_periodic());
     j.rank = next_rank();
-    enqueue(j);
-    const bool is_first = &jobs_.first() == &j;
+    intrusive_ptr_add_ref(&j);
+    j.attach(j); // nobody else has the job yet, so this cannot wake it
+    insert(j);
+    const bool is_first = first(true) == &j;
     lock.unlock();
     if (is_first)
         replan();
 }
 
-bool schedule_core::enqueue(scheduled_job& j) noexcept {
+scheduled_job* schedule_core::first(bool with_periodic) const noexcept {
+    auto* const once = one_shots_.empty() ? nullptr : static_cast<scheduled_job*>(&one_shots_.first());
+    if (!with_periodic || periodic_.empty())
+        return once;
+    auto& series = static_cast<scheduled_job&>(periodic_.first());
+    return once && std::pair(one_shots_.first_due(), once->rank) < std::pair(periodic_.first_due(), series.rank)
+               ? once
+               : &series;
+}
+
+bool schedule_core::insert(scheduled_job& j) noexcept {
     if (!j.enter(*this))
         return false;
-    intrusive_ptr_add_ref(&j);
-    jobs_.insert(j);
-    submitted_.add();
+    table_of(j).insert(j, j.due.load(std::memory_order_relaxed));
+    entered_.add();
+    derive();
     return true;
+}
+
+void schedule_core::erase(scheduled_job& j) noexcept {
+    table_of(j).erase(j);
+    if (!j.is_periodic())
+        one_shots_.fit(one_shots_.size()); // it only shrinks
+    derive();
+}
+
+void schedule_core::derive() noexcept {
+    waiting_.set(one_shots_.size() + periodic_.size());
+    first_one_shot_.store(one_shots_.first_due(), std::memory_order_release);
+    first_periodic_.store(periodic_.first_due(), std::memory_order_release);
+}
+
+time_point schedule_core::first_due_time(bool with_periodic) const noexcept {
+    return std::min(first_one_shot_.load(), with_periodic ? first_periodic_.load() : never);
+}
+
+std::optional<std::pair<time_point, std::uint64_t>> schedule_core::peek() const noexcept {
+    const std::lock_guard lock(lock_);
+    const scheduled_job* j = first(true);
+    return j ? std::optional(std::pair(j->due.load(std::memory_order_relaxed), j->rank)) : std::nullopt;
 }
 
 void schedule_core::withdraw(job& cancelled, errc) noexcept {
     auto& j = static_cast<scheduled_job&>(cancelled);
-    std::unique_lock lock(lock_);
-    cancelled_.add();
-    if (is_awaited_.load())
-        fewer_jobs_.notify_all();
-    if (j.slot == timetable::nowhere) // it was swept, or a thread met it after the cancel
+    lock_type lock(lock_);
+    if (!j.is_in_timetable()) // a thread has met it since the cancel, or is cancelling many
         return;
-    const bool was_first = &jobs_.first() == &j;
-    jobs_.erase(j);
-    intrusive_ptr_release(&j); // not the last: the canceller has one
+    const bool was_first = first(true) == &j;
+    erase(j);
     lock.unlock();
     if (was_first)
         replan();
 }
 
+void schedule_core::on_finished(scheduled_job& j) noexcept {
+    const std::lock_guard lock(lock_);
+    BOOST_ASSERT(!j.is_in_timetable());
+    j.scheduled_job::hook::unlink();
+    if (j.is_periodic()) {
+        series_.set(series_.get() - 1);
+        periodic_.fit(series_.get());
+    }
+    if (awaiting_ > 0)
+        job_finished_.notify_all();
+}
+
 schedule_core::due_run schedule_core::take(scheduled_job& j) noexcept {
-    jobs_.erase(j);
-    due_run r{{&j, false}, j.due.load(std::memory_order_relaxed), std::nullopt};
-    if (!jobs_.empty())
-        r.next = jobs_.first_due();
+    erase(j);
+    due_run r{nullptr, j.due.load(std::memory_order_relaxed), std::nullopt};
+    if (waiting_.get() != 0)
+        r.next = first_due_time(true);
     if (j.claim(*this)) {
-        if (j.beat.counts != rhythm::kind::once)
+        if (j.is_periodic())
             j.due.store(nominal_time(j.beat, r.due, now()), std::memory_order_relaxed);
-        running_.fetch_add(1);
-        taken_.add();
-    } else {
-        r.job.reset(); // not the last: the canceller has one, and is waiting for the lock
+        taken_.push_back(j);
+        r.job = &j;
     }
     return r;
 }
 
-schedule_core::due_run schedule_core::take_due(time_point now) noexcept {
+schedule_core::due_run schedule_core::take_due(time_point now, bool with_periodic) noexcept {
     const std::lock_guard lock(lock_);
-    while (!jobs_.empty()) {
-        if (jobs_.first_due() > now || jobs_.first_due() == never)
-            return {nullptr, {}, jobs_.first_due()};
-        if (due_run r = take(jobs_.first()); r.job)
+    while (scheduled_job* j = first(with_periodic)) {
+        if (const time_point due = j->due.load(std::memory_order_relaxed); due > now || due == never)
+            return {nullptr, {}, due};
+        if (due_run r = take(*j); r.job)
             return r;
-    }
-    try {
-        jobs_.fit(running_.load());
-    } catch (const std::bad_alloc&) { // then the larger table stays
     }
     return {};
 }
 
-std::optional<std::pair<time_point, std::uint64_t>> schedule_core::peek() const noexcept {
-    const std::lock_guard lock(lock_);
-    if (jobs_.empty())
-        return std::nullopt;
-    return std::pair(jobs_.first_due(), jobs_.first().rank);
+void schedule_core::run(scheduled_job& j, run_observer& observer) noexcept {
+    const task_context context{task_frame::current_runner(), stop_.get_token()};
+    run_job(j, &context, observer);
 }
 
-void schedule_core::run(due_run& r) noexcept {
-    execute(*r.job, r.due);
-    r.job.reset();
-    running_.fetch_sub(1);
-    if (is_awaited_.load()) {
-        const std::lock_guard lock(lock_);
-        fewer_jobs_.notify_all();
-    }
-}
-
-void schedule_core::execute(scheduled_job& j, time_point) noexcept {
-    const task_context context{current_runner(), &stop_};
-    const scoped_value as_task(here().context, &context);
-    if (j.start())
-        j.complete();
+void schedule_core::run_nested(scheduled_job& j, time_point) noexcept {
+    silent_observer observer;
+    run(j, observer);
 }
 
 bool schedule_core::repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept {
-    const bool is_periodic = j.beat.counts != rhythm::kind::once;
-    if (error && !is_reported && (is_periodic || reports_one_shots_))
-        report(error);
-    if (!is_periodic || (error && j.beat.options.on_failure == on_failure::stop))
+    if (error && (j.is_periodic() || reports_one_shots_)) {
+        j.mark_read();
+        if (!is_reported)
+            report(error);
+    }
+    if (!j.is_periodic() || (error && j.beat.options.on_failure == on_failure::stop))
         return false;
     const time_point next = next_due(j.beat, j.due.load(std::memory_order_relaxed), now());
-    {
-        // Whoever is running this job looks at the timetable again afterwards, so there is no need to replan.
-        const std::lock_guard lock(lock_);
-        j.due.store(next, std::memory_order_relaxed);
-        if (repeats_ && enqueue(j))
-            return true;
+    lock_type lock(lock_);
+    j.due.store(next, std::memory_order_relaxed);
+    const bool goes_on = repeats_ && insert(j);
+    if (goes_on) {
+        j.scheduled_job::hook::unlink();
+        if (awaiting_ > 0)
+            job_finished_.notify_all();
     }
-    j.cancel(errc::cancelled, false);
-    return false;
+    const bool is_first = first(true) == &j;
+    lock.unlock();
+    if (!goes_on)
+        j.cancel(errc::cancelled, false);
+    else if (is_first)
+        replan();
+    return goes_on;
 }
 
 bool schedule_core::may_help() const noexcept {
-    return job_frame::any([this](const job& held) {
+    return task_frame::any([this](const job& held) {
         const auto* scheduled = dynamic_cast<const scheduled_job*>(&held);
-        return scheduled && scheduled->owner.get() == this && !held.reached(milestone::decided);
+        return scheduled && scheduled->schedule.get() == this && !held.reached(milestone::decided) &&
+               !held.is_coroutine();
     });
 }
 
-time_point schedule_core::help(scheduled_job& j) {
+time_point schedule_core::runnable_at(const scheduled_job& j) const noexcept {
     if (in_strand() || !may_help())
         return never;
     const time_point time = now();
-    std::unique_lock lock(lock_);
-    if (j.slot == timetable::nowhere)
+    const std::lock_guard lock(lock_);
+    if (!j.is_in_timetable())
         return never;
     if (const time_point due = j.due.load(std::memory_order_relaxed); due > time)
         return runs_in_real_time() ? due : never;
-    due_run r = take(j);
+    return time_point::min();
+}
+
+void schedule_core::run_for_waiter(scheduled_job& j) noexcept {
+    const time_point time = now();
+    lock_type lock(lock_);
+    if (!j.is_in_timetable() || j.due.load(std::memory_order_relaxed) > time) // another thread has run it meanwhile
+        return;
+    const due_run r = take(j);
     lock.unlock();
-    if (r.job)
-        run(r);
     replan();
-    return time_point::min(); // a periodic job is back in the timetable
+    if (r.job)
+        run_nested(*r.job, r.due);
+}
+
+// All of them leave the timetables before the lock is first released, so that none can start.
+template <class Predicate>
+void schedule_core::cancel_waiting_if(lock_type& lock, Predicate is_doomed) noexcept {
+    job_list doomed; // guarded by the lock too, since a job that finishes unlinks itself
+    for (const timetable* table : {&one_shots_, &periodic_}) {
+        for (std::size_t i = 0; i < table->size(); ++i) {
+            if (auto& j = static_cast<scheduled_job&>(table->entry_at(i)); is_doomed(j))
+                doomed.push_back(j);
+        }
+    }
+    if (doomed.empty())
+        return;
+    for (scheduled_job& j : doomed)
+        erase(j);
+    while (!doomed.empty()) {
+        job_ptr j(&doomed.front());
+        doomed.pop_front();
+        lock.unlock();
+        std::exchange(j, nullptr)->cancel(errc::cancelled, false);
+        lock.lock();
+    }
+    lock.unlock();
+    replan();
+    lock.lock();
 }
 
 void schedule_core::close(survivors keep) noexcept {
     const time_point time = now();
-    std::unique_lock lock(lock_);
+    lock_type lock(lock_);
     closed_ = true;
     repeats_ = keep.periodic && !sealed_;
     sealed_ = sealed_ || !keep.due;
-    scheduled_job* swept = jobs_.extract_if([&](const scheduled_job& j) {
-        if (j.beat.counts != rhythm::kind::once)
+    cancel_waiting_if(lock, [&](const scheduled_job& j) {
+        if (j.is_periodic())
             return !keep.periodic;
         return !(j.due.load(std::memory_order_relaxed) <= time ? keep.due : keep.delayed);
     });
-    const bool changed = swept != nullptr;
-    lock.unlock();
-    while (swept)
-        job_ptr(std::exchange(swept, static_cast<scheduled_job*>(swept->link)), false)->cancel(errc::cancelled, false);
-    if (changed)
-        replan();
+}
+
+// A job that is being waited for may schedule another, so this goes round until it finds none.
+void schedule_core::cancel_and_wait() noexcept {
+    lock_type lock(lock_);
+    ++awaiting_;
+    bool is_in_own_job = false;
+    for (scheduled_job& j : taken_) {
+        if (task_frame::holds(j))
+            is_in_own_job = j.awaits_the_others = true;
+    }
+    job_finished_.notify_all();
+    // Two jobs that both call this must not wait for each other.
+    const auto is_awaited = [&](const scheduled_job& j) { return !(is_in_own_job && j.awaits_the_others); };
+    for (bool has_cancelled = true; has_cancelled || std::ranges::any_of(taken_, is_awaited);) {
+        if (!has_cancelled)
+            job_finished_.wait(lock);
+        has_cancelled = waiting_.get() != 0;
+        cancel_waiting_if(lock, [](const scheduled_job&) { return true; });
+        // Jobs join at the back, so those that have yet to be told are there.
+        while (!taken_.empty() && !taken_.back().is_told_to_stop) {
+            scheduled_job& j = taken_.back();
+            j.is_told_to_stop = has_cancelled = true;
+            taken_.pop_back();
+            taken_.push_front(j);
+            job_ptr running(&j);
+            lock.unlock();
+            running->cancel(errc::cancelled, true);
+            std::exchange(running, nullptr)->request_stop(); // it may have been cancelled without one before
+            lock.lock();
+        }
+    }
+    --awaiting_;
 }
 
 void schedule_core::take_all(std::vector<task>& all) {
     const std::lock_guard lock(lock_);
-    all.reserve(all.capacity() + jobs_.size());
+    all.reserve(all.capacity() + waiting_.get());
     closed_ = sealed_ = true;
-    fewer_jobs_.notify_all();
     repeats_ = false;
-    while (!jobs_.empty()) {
-        job_ptr j(&jobs_.first(), false);
-        jobs_.erase(jobs_.first());
-        if (j->claim(*this)) {
-            drained_.add();
-            all.push_back(to_task(std::move(j)));
-        }
+    while (scheduled_job* j = first(true)) {
+        erase(*j);
+        if (j->claim(*this))
+            all.push_back(to_task(j));
     }
-}
-
-void schedule_core::add_counters(statistics& s) const noexcept {
-    const std::uint64_t cancelled = cancelled_.get();
-    const std::uint64_t drained = drained_.get();
-    const std::uint64_t gone = taken_.get() + cancelled + drained;
-    const std::uint64_t submitted = submitted_.get();
-    s.submitted += submitted;
-    s.cancelled += cancelled;
-    s.drained += drained;
-    s.queued += excess(submitted, gone);
-}
-
-void schedule_core::await_jobs() noexcept {
-    std::unique_lock lock(lock_);
-    is_awaited_.store(true);
-    fewer_jobs_.wait(lock, [this] { return jobs_.empty() && running_.load() == 0; });
 }
 
 void schedule_core::report(std::exception_ptr error) const noexcept {

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "core/counter.hpp"
-#include "schedule/timetable.hpp"
-#include "task/context.hpp"
+#include "task/run.hpp"
+#include "time/timetable.hpp"
 
-#include <sluice/statistics.hpp>
+#include <sluice/detail/scheduled_job.hpp>
+
+#include <boost/intrusive/list.hpp>
 
 namespace sluice::detail {
 
-// A timetable behind a lock, and the life of its jobs. A derived class supplies the clock and the threads.
+// Timetables behind a lock, and the life of their jobs. A derived class supplies the clock and the threads.
 //
-// A job stays in the timetable until a thread is ready to run it, so a cancel finds it there however overdue it is.
+// A job stays in its timetable until a thread is ready to run it, so a cancel finds it there however overdue it is. The
+// schedule holds a reference to each job until that has finished.
 class schedule_core : public job_host, public std::enable_shared_from_this<schedule_core> {
 public:
     // Which jobs survive close().
@@ -32,10 +35,13 @@ public:
     // Cancels all, and lets go of the executor or thread.
     virtual void end() noexcept { close({}); }
     void request_stop() noexcept { stop_.request_stop(); }
+    void cancel_and_wait() noexcept;
 
     // For scheduled_job.
     bool repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept;
-    time_point help(scheduled_job& j);
+    time_point runnable_at(const scheduled_job& j) const noexcept;
+    void run_for_waiter(scheduled_job& j) noexcept;
+    void on_finished(scheduled_job& j) noexcept;
 
 protected:
     struct due_run {
@@ -44,49 +50,66 @@ protected:
         std::optional<time_point> next; // of what is left
     };
 
-    due_run take_due(time_point now) noexcept;
+    due_run take_due(time_point now, bool with_periodic = true) noexcept;
     // The due time and rank of the first job.
     std::optional<std::pair<time_point, std::uint64_t>> peek() const noexcept;
-    void run(due_run& r) noexcept;
+    // Runs a job that has been taken, as a task of whatever pool the calling thread works for.
+    void run(scheduled_job& j, run_observer& observer) noexcept;
     void take_all(std::vector<task>& all);
-    void add_counters(statistics& s) const noexcept;
-    // Waits until no job is waiting or running.
-    void await_jobs() noexcept;
     const std::string& name() const noexcept { return name_; }
 
+    // These take no lock.
+    time_point first_due_time(bool with_periodic) const noexcept;
+    std::uint64_t jobs_entered() const noexcept { return entered_.get(); }
+    std::size_t jobs_waiting() const noexcept { return waiting_.get(); }
+    std::size_t periodic_jobs() const noexcept { return series_.get(); }
+
     // The first due time may have changed. Called with no lock held.
-    virtual void replan() noexcept {}
-    virtual void execute(scheduled_job& j, time_point due) noexcept;
+    virtual void replan() noexcept = 0;
+    // Runs a job for a task that waits for it.
+    virtual void run_nested(scheduled_job& j, time_point due) noexcept;
     // Whether this thread is one that the jobs are meant to run on, and has to wait for one of them.
     virtual bool may_help() const noexcept;
     virtual bool runs_in_real_time() const noexcept { return true; }
-    virtual std::uint64_t next_rank() noexcept { return submitted_.get(); }
+    virtual std::uint64_t next_rank() noexcept { return entered_.get(); }
     virtual void report(std::exception_ptr error) const noexcept;
     [[noreturn]] virtual void refuse();
+    void withdraw(job& cancelled, errc) noexcept override;
 
 private:
-    void withdraw(job& cancelled, errc) noexcept override;
+    using lock_type = std::unique_lock<spin_lock>;
+    using job_list = boost::intrusive::list<scheduled_job, boost::intrusive::constant_time_size<false>>;
+
     // These need `lock_`.
-    bool enqueue(scheduled_job& j) noexcept;
+    timetable& table_of(const scheduled_job& j) noexcept { return j.is_periodic() ? periodic_ : one_shots_; }
+    scheduled_job* first(bool with_periodic) const noexcept;
+    bool insert(scheduled_job& j) noexcept;
+    void erase(scheduled_job& j) noexcept;
+    void derive() noexcept;
     due_run take(scheduled_job& j) noexcept;
+    template <class Predicate>
+    void cancel_waiting_if(lock_type& lock, Predicate is_doomed) noexcept;
 
     const std::string name_;
     const error_handler on_error_;
     const bool reports_one_shots_;
     std::stop_source stop_;
 
-    mutable spin_lock lock_; // guards the rest; the counters may also be read without it
-    std::condition_variable_any fewer_jobs_;
-    timetable jobs_; // holds a reference to each
+    mutable spin_lock lock_; // guards the rest; the atomic ones may also be read without it
+    std::condition_variable_any job_finished_;
+    timetable one_shots_;
+    timetable periodic_; // has room for every series, also those that are running
+    job_list taken_;
     bool closed_ = false;
     bool repeats_ = true;
     bool sealed_ = false; // for good: no later close() brings periodic jobs back
-    counter submitted_;
-    counter taken_;
-    counter cancelled_;
-    counter drained_;
-    std::atomic<std::size_t> running_{0}; // only rises under the lock
-    std::atomic<bool> is_awaited_{false};
+    unsigned awaiting_ = 0;
+    counter entered_;
+    counter series_;
+    // derive() sets these from the timetables.
+    counter waiting_;
+    std::atomic<time_point> first_one_shot_{never};
+    std::atomic<time_point> first_periodic_{never};
 };
 
 } // namespace sluice::detail

@@ -1,33 +1,42 @@
 #include <sluice/scheduled_executor_service.hpp>
 
-#include "schedule/executor_schedule.hpp"
+#include "schedule/schedule_core.hpp"
 #include "service/service_core.hpp"
 
 namespace sluice {
 namespace detail {
 namespace {
 
-// A schedule whose pumps are continuations of a service, and whose runs are its tasks. The pending timer is outstanding
-// work, which keeps a worker and holds off termination. The service outlives every use of `service_`: jobs run on its
-// workers, and the rest comes through its members.
-class service_schedule final : public executor_schedule, public task_annex {
+// A schedule whose due runs are taken by a service's workers, as its tasks. An alarm wakes one when the first is due.
+//
+// The service cannot terminate while a job is waiting or running, so only what a job that was handed back may call, and
+// what follows the counting of a withdrawal, needs to pin it.
+class service_schedule final : public schedule_core, public scheduled_work {
 public:
-    service_schedule(executor_service& service, shutdown_policy policy)
-        : executor_schedule(service.io_executor(), service.name(), {}), service_(*service_access::core(service)),
-          policy_(policy) {}
+    service_schedule(service_core& service, shutdown_policy policy)
+        : schedule_core(service.name(), {}), service_(service), weak_service_(service.weak_from_this()),
+          alarm_(service.parts().entrance.clock(), [this] { replan(); }), policy_(policy) {}
 
     void add(scheduled_job& j, start_time first, rhythm beat) override {
-        if (service_.state() != run_state::running)
+        if (service_.parts().control.is_shutdown())
             refuse();
+        service_.parts().entrance.adopt_job(j);
         const std::size_t threads = service_.threads();
-        // Without this, a shutdown between the insertion and the posting of a pump could terminate the service.
+        // This keeps the last worker from leaving, and a shutdown from completing, until the job is in the timetable.
+        const auto keep = service_.shared_from_this();
         const tracked_ref guard{engine_ref(service_)};
         // As in Java, each call adds a worker while there are too few. The guard may have done so.
         const bool adds_worker =
-            service_.threads() == 0 || (service_.is_understaffed() && service_.threads() == threads);
-        if (adds_worker && !service_.staff())
-            refuse(service_.state() == run_state::running ? errc::thread_start_failed : errc::shut_down);
-        executor_schedule::add(j, first, beat);
+            service_.threads() == 0 || (service_.workers().is_short() && service_.threads() == threads);
+        if (adds_worker && !service_.workers().ensure_worker())
+            refuse(service_.parts().control.is_shutdown() ? errc::shut_down : errc::thread_start_failed);
+        try {
+            service_.parts().entrance.clock()->start();
+        } catch (const std::system_error&) {
+            report(std::current_exception());
+            refuse(errc::thread_start_failed);
+        }
+        schedule_core::add(j, first, beat);
     }
 
     shutdown_policy policy() const noexcept {
@@ -44,18 +53,6 @@ public:
             on_shutdown();
     }
 
-    // Returns when the one-shots that are due have run.
-    void finish() noexcept {
-        set_policy({.run_delayed = false, .run_periodic = false});
-        service_.shutdown();
-        // On a worker, perhaps the only one, they are run here. The service's own teardown sees to the rest.
-        for (due_run r; service_.is_worker() && (r = take_due(now())).job;)
-            run(r);
-        if (!service_.is_worker())
-            await_jobs();
-        end();
-    }
-
 private:
     void on_shutdown() noexcept override {
         shut_down_.store(true);
@@ -64,30 +61,53 @@ private:
     }
 
     void hand_back(std::vector<task>& out) override { take_all(out); }
-    void add_to(statistics& s) const noexcept override { add_counters(s); }
+    time_point first_due(kinds which) const noexcept override { return first_due_time(which == kinds::all); }
+    std::size_t waiting() const noexcept override { return jobs_waiting(); }
+    std::uint64_t accepted() const noexcept override { return jobs_entered(); }
+    std::size_t series() const noexcept override { return periodic_jobs(); }
 
-    std::optional<time_point> overdue(time_point time) const noexcept {
-        const auto first = peek();
-        return first && first->first <= time ? std::optional(first->first) : std::nullopt;
-    }
-
-    void queue_due() noexcept override {
-        if (overdue(now()))
+    task take_due_task(time_point time, kinds which) noexcept override {
+        due_run r = take_due(time, which == kinds::all);
+        if (r.next && *r.next <= time)
+            service_.on_run_due();
+        else
             replan();
+        if (!r.job)
+            return {};
+        task t = to_task(std::move(r.job));
+        stamp(t, r.due);
+        return t;
     }
 
-    bool gives_way(time_point time) noexcept override {
-        const auto due = overdue(time);
-        return due && service_.lets_task_go_first(*due);
+    // While the first job is due, the worker that takes it comes here again.
+    void replan() noexcept override {
+        const auto keep = weak_service_.lock();
+        std::unique_lock lock(alarm_mutex_);
+        const time_point due = first_due_time(true);
+        const bool is_due = due != never && due <= now();
+        if (!is_due)
+            alarm_.set(due, weak_from_this());
+        lock.unlock();
+        if (keep && is_due)
+            service_.on_run_due();
     }
 
-    void execute(scheduled_job& j, time_point due) noexcept override { service_.run_job(j, due); }
-    bool may_help() const noexcept override { return current_runner() == &service_; }
+    void withdraw(job& cancelled, errc why) noexcept override {
+        const auto keep = service_.shared_from_this();
+        schedule_core::withdraw(cancelled, why);
+        service_.parts().tally.withdrawn(fate::cancelled);
+        if (jobs_waiting() == 0)
+            service_.workers().release_io_keeper();
+        service_.on_less_work();
+    }
+
+    void run_nested(scheduled_job& j, time_point due) noexcept override { service_.runner().run_nested(j, due); }
+    bool may_help() const noexcept override { return task_frame::current_runner() == runner_; }
     void refuse() override { refuse(errc::shut_down); }
 
     [[noreturn]] void refuse(errc why) {
-        service_.count_refusal();
-        std::rethrow_exception(service_.refusal(why));
+        service_.parts().tally.turned_away(fate::rejected);
+        std::rethrow_exception(service_.parts().entrance.refusal(why));
     }
 
     // A job that was handed back may run, and throw, after the service has gone.
@@ -97,8 +117,11 @@ private:
     }
 
     service_core& service_;
-    const std::weak_ptr<engine> weak_service_ = service_.weak_from_this();
-    mutable std::mutex policy_mutex_;
+    const std::weak_ptr<engine> weak_service_;
+    const task_runner* const runner_ = &service_.runner();
+    std::mutex alarm_mutex_; // so that of two threads, the last to set the alarm has the later news
+    alarm alarm_;
+    mutable std::mutex policy_mutex_; // guards `policy_`
     shutdown_policy policy_;
     std::atomic<bool> shut_down_{false};
 };
@@ -111,13 +134,15 @@ service_schedule& of(const std::shared_ptr<schedule_core>& core) noexcept {
 } // namespace detail
 
 scheduled_executor_service::scheduled_executor_service(options settings, shutdown_policy policy)
-    : schedule_calls(nullptr), executor_service(std::move(settings)) {
-    schedule_ = std::make_shared<detail::service_schedule>(*this, policy);
-    detail::service_access::core(*this)->set_annex({schedule_, &detail::of(schedule_)});
+    : task_scheduler(nullptr), executor_service(std::move(settings)) {
+    schedule_ = std::make_shared<detail::service_schedule>(*core_, policy);
+    core_->backend().set_schedule({schedule_, &detail::of(schedule_)});
+    core_->parts().entrance.require_stamps(); // to compare with due times
 }
 
 scheduled_executor_service::~scheduled_executor_service() {
-    detail::of(schedule_).finish();
+    detail::of(schedule_).set_policy({.run_delayed = false, .run_periodic = false});
+    shutdown();
 }
 
 shutdown_policy scheduled_executor_service::get_shutdown_policy() const {

@@ -1,19 +1,58 @@
 #include <sluice/scheduler.hpp>
 
 #include "schedule/executor_schedule.hpp"
-#include "schedule/virtual_time.hpp"
+#include "time/virtual_time.hpp"
 
 namespace sluice {
+namespace detail {
+namespace {
+
+// Runs its jobs on the thread that moves a manual clock. Its alarm has the rank of its first job, so jobs that are due
+// together run in the order of submission across all that the clock serves.
+class manual_schedule final : public schedule_core {
+public:
+    manual_schedule(const std::shared_ptr<virtual_time>& time, error_handler on_error)
+        : schedule_core("scheduler", std::move(on_error)), time_(time), alarm_(time, [this] { run_first(); }) {}
+
+private:
+    void run_first() noexcept {
+        const due_run r = take_due(now());
+        replan();
+        if (r.job)
+            run_nested(*r.job, r.due);
+    }
+
+    void replan() noexcept override {
+        const std::lock_guard lock(alarm_mutex_);
+        const auto [due, rank] = peek().value_or(std::pair(never, 0));
+        alarm_.set(due, weak_from_this(), rank);
+    }
+
+    time_point now() const noexcept override { return time_->now(); }
+    bool runs_in_real_time() const noexcept override { return false; }
+    std::uint64_t next_rank() noexcept override { return time_->next_rank(); }
+
+    const std::shared_ptr<virtual_time> time_;
+    std::mutex alarm_mutex_; // so that of two threads, the last to set the alarm has the later news
+    alarm alarm_;
+};
+
+} // namespace
+} // namespace detail
 
 scheduler::scheduler(const boost::asio::any_io_executor& executor, error_handler on_error)
-    : schedule_calls(std::make_shared<detail::executor_schedule>(executor, "scheduler", std::move(on_error))) {}
+    : task_scheduler(std::make_shared<detail::executor_schedule>(executor, "scheduler", std::move(on_error))) {}
 
 scheduler::scheduler(manual_clock& clock, error_handler on_error)
-    : schedule_calls(clock.time_->make_schedule(std::move(on_error))) {}
+    : task_scheduler(std::make_shared<detail::manual_schedule>(clock.time_, std::move(on_error))) {}
 
 scheduler::~scheduler() {
     schedule_->end();
     schedule_->request_stop();
+}
+
+void scheduler::cancel_and_wait() {
+    std::shared_ptr(schedule_)->cancel_and_wait();
 }
 
 } // namespace sluice

@@ -26,6 +26,8 @@ public:
         io_ = nullptr;
     }
 
+    detail::os_thread thread;
+
 private:
     std::shared_ptr<io_context> io_;
     boost::asio::executor_work_guard<io_context::executor_type> work_;
@@ -37,11 +39,12 @@ private:
 timer::timer(std::string name, error_handler on_error) {
     if (name.empty())
         name = "timer";
-    const auto io = std::make_shared<io_context>(1);
-    schedule_ = std::make_shared<timer_schedule>(io, name, std::move(on_error));
+    // Other threads post to it, whatever the program has made of the default hint and of the hint 1.
+    const auto io = std::make_shared<io_context>(BOOST_ASIO_CONCURRENCY_HINT_SAFE);
+    const auto own = std::make_shared<timer_schedule>(io, name, std::move(on_error));
+    schedule_ = own;
     try {
-        thread_ =
-            std::thread([io, name] { pthread_setname_np(pthread_self(), name.substr(0, 15).c_str()), io->run(); });
+        own->thread = detail::thread_launcher().start(name, [io] { io->run(); });
     } catch (...) {
         cancel();
         throw;
@@ -51,10 +54,7 @@ timer::timer(std::string name, error_handler on_error) {
 timer::~timer() {
     cancel();
     schedule_->request_stop();
-    if (thread_.get_id() == std::this_thread::get_id())
-        thread_.detach();
-    else
-        thread_.join();
+    static_cast<timer_schedule&>(*schedule_).thread.join();
 }
 
 void timer::cancel() noexcept {

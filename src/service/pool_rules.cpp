@@ -1,7 +1,5 @@
 #include "service/pool_rules.hpp"
 
-#include "queue/task_queue.hpp"
-
 #include <sluice/available_cpus.hpp>
 
 namespace sluice::detail {
@@ -20,7 +18,7 @@ void pool_sizes::check(const char* changed) const {
 
 pool_rules::pool_rules(const options& settings)
     : threads_first(settings.growth == growth::threads_first),
-      handoff(queue_access::settings(settings.queue).type == queue_settings::kind::handoff) {
+      handoff(settings_of(settings.queue).type == queue_settings::kind::handoff) {
     const std::size_t max = settings.max_threads ? settings.max_threads->value("max_threads") : SIZE_MAX;
     sizes.core = settings.core_threads ? settings.core_threads->value("core_threads") : std::min(available_cpus(), max);
     sizes.max = settings.max_threads ? max : io_workers();

@@ -1,69 +1,261 @@
 #include "service/service_core.hpp"
 
+#include "task/context_watch.hpp"
+
+#include <sluice/detail/interruptible_wait.hpp>
+
 namespace sluice::detail {
-namespace {
 
-std::unique_ptr<task_queue> make_queue(const queue_settings& q, parking_lot& lot, job_host& host) {
-    const std::size_t capacity = q.capacity.value("the capacity of queue");
-    if (capacity == 0)
-        throw_invalid_argument("the capacity of queue", "must be at least 1; queue::handoff() is the one with none");
-    if (q.type == queue_settings::kind::lockfree)
-        return make_lockfree_queue(lot, host, capacity);
-    if (q.type == queue_settings::kind::ordered)
-        return make_ordered_queue(lot, host, q.make_order());
-    return std::make_unique<fifo_queue>(lot, &host, capacity); // a hand-off's limit is in pool_rules
+service_core::service_core(boost::asio::execution_context& context, options settings, rejection_policy on_reject)
+    : engine(context, std::move(settings.name), std::move(settings.on_error)),
+      on_thread_start_(std::move(settings.on_thread_start)), on_thread_stop_(std::move(settings.on_thread_stop)),
+      dependents_(context_watch::of(context)), is_resizable_(settings.resizable),
+      is_fifo_(!settings_of(settings.queue).make_order), workers_(*this, *this, lot(), settings),
+      runner_(*this, *this, settings, pool_rules(settings).grows_on_demand()),
+      backend_(*this, settings_of(settings.queue), lot(), runner_),
+      parts_(backend_, name(), common_settings(settings, std::move(on_reject), alarm_clock::real()),
+             [this, hook = std::move(settings.on_terminated)] {
+                 release_idle_waiters();
+                 dependents_->end();
+                 call_hook(*this, hook);
+             }) {
+    const auto lock = workers_.lock();
+    if (workers_.rules(lock).grows_on_demand())
+        watchdog_.emplace(static_cast<stall_watchdog::client&>(*this), load_);
+    workers_.change(lock, [](pool_rules&) {});
 }
 
-} // namespace
-
-service_core::service_core(executor_service& owner, options settings)
-    : engine(owner, std::move(settings.name), std::move(settings.on_error)), owner_(owner),
-      options_(std::move(settings)), tracks_load_(pool_rules(options_).tracks_load()),
-      observes_tasks_(options_.before_task || options_.after_task || options_.timings || options_.on_slow_task),
-      is_fifo_(queue_access::settings(options_.queue).type != queue_settings::kind::ordered),
-      max_waiters_(options_.max_waiters.value("max_waiters")),
-      alarms_(std::make_shared<alarm_thread>(name() + "-alarm")), termination_(make_job<void>([this] {
-          call_hook(options_.on_terminated);
-          const lock_type lock(mutex_);
-          rules_.state = run_state::terminated;
-          publish();
-      })),
-      tasks_(make_queue(queue_access::settings(options_.queue), lot(), *this)), rules_(options_),
-      roster_(options_.timings) {
-    if (options_.on_reject.builtin_.type == builtin_rejection::kind::custom && !options_.on_reject.custom_)
-        throw_invalid_argument("on_reject", "is empty");
-    if (options_.slow_task_after.count() <= 0)
-        throw_invalid_argument("slow_task_after", "must be above zero");
-    if ((options_.slow_task_after != duration::never()) != static_cast<bool>(options_.on_slow_task))
-        throw_invalid_argument("slow_task_after and on_slow_task", "must be set together");
-    publish();
+void service_core::apply(const pool_rules& rules) noexcept {
+    has_joiner_.store(rules.joiners > 0);
+    backend_.tasks().set_open(rules.admits_by_push());
+    continuations_.set_open(rules.has_core_workers() && !is_closed_);
+    outstanding().watch(rules.watches_work());
 }
 
-statistics service_core::stats() const {
-    statistics s = roster_.stats();
-    s.threads = threads();
-    s.largest_threads = largest_threads_.get();
-    // A task in a hand-off already has its worker.
-    (rules_.handoff ? s.active : s.queued) += tasks_->size();
-    s.rejected = rejected_;
-    s.caller_ran = caller_ran_;
-    s.evicted = evicted_;
-    s.expired = expired_;
-    s.cancelled = cancelled_;
-    s.drained = drained_;
-    s.submitted = tasks_->accepted() + unqueued_;
-    if (annex_)
-        annex_->add_to(s);
-    return s;
+void service_core::post(task&& t) {
+    const bool is_own_thread = is_worker();
+    if (is_own_thread)
+        this_worker_binding.self->posted = true;
+    if (!watchdog_ && continuations_.push(t, task_queue::push_mode::if_open) == task_queue::result::queued)
+        return;
+    // `t` may run, and its waiter destroy the service, before this returns.
+    const auto keep = is_own_thread ? nullptr : shared_from_this();
+    if (!watchdog_ || continuations_.push(t, task_queue::push_mode::if_open) != task_queue::result::queued) {
+        auto lock = workers_.lock();
+        if (is_closed_)
+            return;
+        continuations_.push(t, task_queue::push_mode::always);
+        if (workers_.rules(lock).starts_for_continuation())
+            workers_.start(lock);
+    }
+    if (watchdog_) {
+        load_.synchronise();
+        watchdog_->watch();
+    }
 }
 
-std::optional<task_timings> service_core::timings() const {
-    if (!options_.timings)
-        return std::nullopt;
-    task_timings result = roster_.timings();
-    if (const auto oldest = tasks_->oldest())
-        result.oldest_queued = clock::now() - *oldest;
-    return result;
+void service_core::run_inline(closure& c) noexcept {
+    const task_frame as_continuation(nullptr, nullptr);
+    run_in_caller(c);
+}
+
+void service_core::run_in_caller(closure& c) noexcept {
+    try {
+        c.ops->run(c);
+    } catch (...) {
+        report(std::current_exception());
+    }
+    this_worker_binding.self->continuations.add();
+}
+
+// A completion is queued before its work ends, so the count is read first.
+bool service_core::has_continuations_or_io() noexcept {
+    return has_outstanding_work() || !continuations_.empty();
+}
+
+void service_core::require_worker_for_backlog() {
+    const auto is_stranded = [this] {
+        return threads() == 0 && parts_.control.state() < run_state::stop && continuations_.size() > 0;
+    };
+    if (is_stranded() && !workers_.ensure_worker() && is_stranded())
+        std::rethrow_exception(parts_.entrance.refusal(errc::thread_start_failed));
+}
+
+bool service_core::has_queued_work() noexcept {
+    return !continuations_.empty() || !backend_.tasks().empty() || has_due_run();
+}
+
+bool service_core::expects_work() noexcept {
+    return has_outstanding_work() || (backend_.schedule() && backend_.schedule()->waiting() > 0);
+}
+
+bool service_core::has_due_run() noexcept {
+    const time_point due = backend_.schedule() ? backend_.schedule()->first_due(kinds_to_run()) : never;
+    return due != never && due <= clock::now();
+}
+
+// join() does not wait for periodic tasks. One that is always overdue would keep the workers from ever falling quiet,
+// so they are held back once nothing else is left.
+scheduled_work::kinds service_core::kinds_to_run() noexcept {
+    const bool only_series_remain = has_joiner_.load(std::memory_order_relaxed) && !has_outstanding_work() &&
+                                    continuations_.size() == 0 &&
+                                    backend_.unfinished() <= backend_.schedule()->series();
+    return only_series_remain ? scheduled_work::kinds::one_shots : scheduled_work::kinds::all;
+}
+
+void service_core::release_load() noexcept {
+    load_.release();
+    parts_.entrance.made_room();
+}
+
+bool service_core::has_unserved_task(const pool_rules& rules) noexcept {
+    return watchdog_ && rules.state < run_state::stop && rules.may_grow() && load_.get() > rules.workers &&
+           !backend_.tasks().empty();
+}
+
+// A task was queued for an idle worker, which has taken something else instead. Each side adds to the load and then
+// calls this, so the later one sees that it is too high.
+void service_core::make_up_for_lost_worker(worker_group::lock_type& lock) noexcept {
+    if (has_unserved_task(workers_.rules(lock)))
+        workers_.start(lock);
+}
+
+bool service_core::is_starved() noexcept {
+    return load_.get() >= threads() && threads() > 0 && !workers_.is_at_max() &&
+           parts_.control.state() < run_state::tidying &&
+           (continuations_.size() > 0 || has_outstanding_work() || has_due_run());
+}
+
+void service_core::relieve_stall() noexcept {
+    auto lock = workers_.lock();
+    const pool_rules& rules = workers_.rules(lock);
+    if (rules.needs_workers() && rules.may_grow() && load_.get() >= rules.workers)
+        workers_.start(lock);
+}
+
+void service_core::on_work_changed() noexcept {
+    if (!has_outstanding_work()) {
+        workers_.release_io_keeper();
+        return on_less_work();
+    }
+    if (workers_.is_short())
+        workers_.start_if_short();
+    watch_for_stall();
+}
+
+void service_core::on_io_expected() noexcept {
+    if (threads() == 0)
+        workers_.start_if_short();
+}
+
+void service_core::on_run_due() noexcept {
+    load_.synchronise(); // a full barrier, which notify() asks for too
+    lot().notify();
+    if (threads() == 0)
+        workers_.start_if_short();
+    watch_for_stall();
+}
+
+void service_core::on_less_work() noexcept {
+    if (has_joiner_.load())
+        lot().check_quiet();
+    if (parts_.control.is_shutdown() && !expects_work())
+        lot().wake_all(); // idle workers may leave now
+    parts_.control.reconsider();
+}
+
+void service_core::on_workers_changed() noexcept {
+    backend_.refuse_stranded_tasks();
+    parts_.entrance.made_room();
+    parts_.control.reconsider();
+}
+
+void service_core::on_coroutines_changed() noexcept {
+    if (parts_.control.state() == run_state::stop)
+        follow_lifecycle();
+    parts_.control.reconsider();
+}
+
+// A coroutine task joins the roster and then looks at the state, and this does the opposite. So workers do not leave a
+// stopped service under a coroutine that was just starting.
+void service_core::follow_lifecycle() noexcept {
+    const auto lock = workers_.lock();
+    workers_.change(lock, [this](pool_rules& rules) {
+        rules.state = parts_.control.state();
+        rules.has_coroutines = rules.state == run_state::stop && workers_.roster().has_coroutines();
+    });
+    lot().wake_all();
+}
+
+void service_core::on_state_entered() noexcept {
+    {
+        const std::lock_guard lock(join_mutex_);
+        out_of_work_.notify_all();
+    }
+    parts_.entrance.made_room(); // those who wait for room are refused
+    if (threads() == 0 && parts_.control.state() != run_state::finishing && has_continuations_or_io())
+        workers_.start_if_short(); // none could start when they came
+}
+
+bool service_core::ends_when_quiet() noexcept {
+    const scheduled_work* schedule = backend_.schedule();
+    if (has_joiner_.load() && !has_outstanding_work() && (!schedule || schedule->waiting() <= schedule->series())) {
+        const std::lock_guard lock(join_mutex_);
+        ++times_out_of_work_;
+        out_of_work_.notify_all();
+    }
+    return false;
+}
+
+void service_core::wait_for_no_work() {
+    std::unique_lock lock(join_mutex_);
+    const std::uint64_t before = times_out_of_work_;
+    lock.unlock();
+    workers_.change(workers_.lock(), [](pool_rules& rules) { ++rules.joiners; });
+    const on_exit leave([this] {
+        workers_.change(workers_.lock(), [](pool_rules& rules) { --rules.joiners; });
+        lot().wake_all(); // for a periodic run that was held back
+    });
+    lot().check_quiet();
+    std::unique_lock waiting(join_mutex_);
+    wait_interruptibly(out_of_work_, waiting, never,
+                       [&] { return times_out_of_work_ != before || parts_.control.is_shutdown(); });
+}
+
+void service_core::end_threads() noexcept {
+    auto* const self = static_cast<service_worker*>(orphan_this_worker());
+    if (task_frame::holds(*parts_.control.termination_event()) || (self && !self->counted) ||
+        workers_.is_starting_here())
+        fail(name(), "a service cannot be destroyed by its own on_terminated, on_thread_stop or thread_factory");
+    if (self && self->resumed)
+        fail(name(), "a service cannot be destroyed by one of its own coroutine tasks");
+    if (self)
+        backend_.excuse(self->started.get() - self->completed.get());
+    parts_.control.request(run_state::finishing);
+    runner_.stop_coroutines();
+    if (self) {
+        // This may be the only worker: it does its share here, and then the service ends without it.
+        const task_frame as_worker(nullptr, nullptr);
+        work_until_dismissed(*self);
+        workers_.abandon(*self);
+        parts_.control.reconsider();
+    }
+    wait_until_finished(*parts_.control.termination_event());
+    runner_.silence();
+    parts_.entrance.silence();
+    workers_.join_last_thread();
+}
+
+bool service_core::discard_one() noexcept {
+    closure c{};
+    if (!backend_.tasks().pop(c, false) && !continuations_.pop(c, false)) // the first only frees dead entries
+        return false;
+    c.ops->drop(c);
+    return true;
+}
+
+void service_core::refuse_posts() noexcept {
+    workers_.change(workers_.lock(), [this](pool_rules&) { is_closed_ = true; });
 }
 
 } // namespace sluice::detail

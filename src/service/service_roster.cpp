@@ -1,5 +1,7 @@
 #include "service/service_roster.hpp"
 
+#include <sluice/detail/interruptible_wait.hpp>
+
 namespace sluice::detail {
 
 void service_roster::add(service_worker& w) noexcept {
@@ -9,17 +11,46 @@ void service_roster::add(service_worker& w) noexcept {
 
 void service_roster::remove(service_worker& w) noexcept {
     const std::lock_guard lock(mutex_);
-    w.add_to(departed_);
-    if (w.timings) {
-        w.timings->queue_wait.add_to(departed_timings_->queue_wait);
-        w.timings->run_time.add_to(departed_timings_->run_time);
-    }
+    w.add_to(shared_);
+    if (w.timings)
+        w.timings->add_to(*shared_timings_);
     workers_.erase(workers_.iterator_to(w));
+}
+
+void service_roster::add(coroutine_entry& c, std::chrono::nanoseconds waited) noexcept {
+    const std::lock_guard lock(mutex_);
+    coroutines_.push_back(c);
+    if (shared_timings_)
+        shared_timings_->queue_wait.record(waited);
+}
+
+void service_roster::remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept {
+    const std::lock_guard lock(mutex_);
+    coroutines_.erase(coroutines_.iterator_to(c));
+    ++coroutines_ended_;
+    ++shared_.completed;
+    shared_.failed += failed;
+    if (shared_timings_)
+        shared_timings_->run_time.record(ran);
+    if (coroutines_.empty())
+        no_coroutines_.notify_all();
+}
+
+bool service_roster::has_coroutines() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return !coroutines_.empty();
+}
+
+std::uint64_t service_roster::await_no_coroutines() const {
+    std::unique_lock lock(mutex_);
+    wait_interruptibly(no_coroutines_, lock, never, [this] { return coroutines_.empty(); });
+    return coroutines_ended_;
 }
 
 statistics service_roster::stats() const {
     const std::lock_guard lock(mutex_);
-    statistics s = departed_;
+    statistics s = shared_;
+    s.active += coroutines_.size();
     for (const service_worker& w : workers_)
         w.add_to(s);
     return s;
@@ -27,14 +58,10 @@ statistics service_roster::stats() const {
 
 task_timings service_roster::timings() const {
     task_timings total;
-    const auto add = [&](const timing_recorders& r) {
-        r.queue_wait.add_to(total.queue_wait);
-        r.run_time.add_to(total.run_time);
-    };
     const std::lock_guard lock(mutex_);
-    add(*departed_timings_);
+    shared_timings_->add_to(total);
     for (const service_worker& w : workers_)
-        add(*w.timings);
+        w.timings->add_to(total);
     return total;
 }
 
@@ -50,7 +77,8 @@ std::vector<service_roster::sighting> service_roster::look() const {
         s.jobs.resize(excess(started, w.completed.get()));
         for (std::size_t i = 0; i < std::min(s.jobs.size(), w.labels.size()); ++i)
             s.jobs[i] = w.labels[i].read();
-        s.status.busy = !s.jobs.empty();
+        s.resumed = w.resumed_label.read();
+        s.status.busy = s.resumed || !s.jobs.empty();
         if (s.status.busy && w.timings) {
             const time_point since = w.running_since.load(std::memory_order_relaxed);
             s.status.running_for = clock::now() - since;
@@ -62,8 +90,8 @@ std::vector<service_roster::sighting> service_roster::look() const {
 std::vector<worker_status> service_roster::statuses() const {
     std::vector<worker_status> result;
     for (sighting& s : look()) {
-        if (s.status.busy && s.jobs.back())
-            s.status.label = s.jobs.back()->label();
+        if (const job_ptr& innermost = s.resumed || s.jobs.empty() ? s.resumed : s.jobs.back())
+            s.status.label = innermost->label();
         result.push_back(std::move(s.status));
     }
     return result;
@@ -75,6 +103,9 @@ std::vector<std::string> service_roster::running_labels() const {
         for (const job_ptr& j : s.jobs)
             labels.emplace_back(j ? j->label() : "");
     }
+    const std::lock_guard lock(mutex_);
+    for (const coroutine_entry& c : coroutines_)
+        labels.emplace_back(c.task->label());
     return labels;
 }
 

@@ -1,49 +1,29 @@
 #pragma once
 
-#include "core/thread.hpp"
-#include "metrics/histogram_recorder.hpp"
-#include "metrics/label_slot.hpp"
-#include "workers/worker.hpp"
-
-#include <sluice/monitoring.hpp>
+#include "service/service_worker.hpp"
 
 namespace sluice::detail {
 
-struct timing_recorders {
-    histogram_recorder queue_wait;
-    histogram_recorder run_time;
-};
-
-struct service_worker : worker {
-    enum class launch { pending, confirmed, failed };
-
-    bool took_continuation = false;
-    unsigned continuation_streak = 0;
-
-    // For readers. A task that runs another while it waits makes a stack of them; very deep ones show no label.
-    std::string name;
-    std::array<label_slot, 8> labels;
-    std::atomic<time_point> running_since{};
-    std::unique_ptr<timing_recorders> timings;
-
-    // Under the service's lock.
-    launch state = launch::pending;
-    task first;
-    os_thread thread;
-    bool counted = true;      // it is one of pool_rules::workers
-    bool saw_no_task = false; // since the destructor began
-};
-
-// The workers of a service, for those who watch it. Its lock is taken only by them, and as a worker joins or leaves.
+// The workers and the active coroutine tasks of a service, for those who watch or count them.
 class service_roster {
 public:
-    explicit service_roster(bool timings)
-        : departed_timings_(timings ? std::make_unique<timing_recorders>() : nullptr) {}
+    // A coroutine task, which belongs to no worker.
+    struct coroutine_entry : boost::intrusive::list_base_hook<> {
+        job_ptr task;
+    };
+
+    explicit service_roster(bool timings) : shared_timings_(timings ? std::make_unique<timing_recorders>() : nullptr) {}
 
     void add(service_worker& w) noexcept;
     void remove(service_worker& w) noexcept;
+    void add(coroutine_entry& c, std::chrono::nanoseconds waited) noexcept;
+    void remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept;
 
-    // The counters that workers keep.
+    bool has_coroutines() const noexcept;
+    // Waits until no coroutine task is active, and returns how many there have been.
+    std::uint64_t await_no_coroutines() const;
+
+    // `active`, `completed`, `failed` and `continuations`.
     statistics stats() const;
     task_timings timings() const;
     std::vector<worker_status> statuses() const;
@@ -53,14 +33,18 @@ private:
     struct sighting {
         worker_status status;
         std::vector<job_ptr> jobs; // outermost first, null if it has no label
+        job_ptr resumed;
     };
     std::vector<sighting> look() const;
 
     mutable std::mutex mutex_; // guards the rest
+    mutable std::condition_variable_any no_coroutines_;
     mutable boost::intrusive::list<service_worker, boost::intrusive::base_hook<boost::intrusive::list_base_hook<>>>
         workers_;
-    statistics departed_;
-    const std::unique_ptr<timing_recorders> departed_timings_;
+    boost::intrusive::list<coroutine_entry> coroutines_;
+    std::uint64_t coroutines_ended_ = 0;
+    statistics shared_; // of the workers that have left, and of coroutine tasks
+    const std::unique_ptr<timing_recorders> shared_timings_;
 };
 
 } // namespace sluice::detail

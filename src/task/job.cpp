@@ -1,11 +1,36 @@
-#include "task/context.hpp"
+#include "task/job_details.hpp"
+#include "task/task_frame.hpp"
+#include "task/task_slot.hpp"
+
+#include <boost/assert.hpp>
 
 namespace sluice::detail {
+namespace {
+
+// A task that only destroys the callable of a job that has ended.
+constexpr closure_ops remains_ops{[](closure& c) { job_ptr(c.as<job*>(), false)->destroy_callable(); },
+                                  [](closure& c) noexcept { job_ptr(c.as<job*>(), false)->destroy_callable(); }, false,
+                                  true};
+
+task remains_of(job_ptr j) noexcept {
+    closure c{.storage = {}, .ops = &remains_ops};
+    ::new (static_cast<void*>(c.storage)) job*(j.detach());
+    return adopt(c);
+}
+
+} // namespace
+
+job::job() noexcept = default;
+
+job::~job() {
+    BOOST_ASSERT_MSG(!waiters_[0] && !waiters_[1], "a job must wake its waiters before it goes");
+}
 
 bool job::enter(job_host& host) noexcept {
     const std::lock_guard lock(lock_);
     if (reached(milestone::decided))
         return false;
+    BOOST_ASSERT(phase_ != phase::queued);
     phase_ = phase::queued;
     host_ = &host;
     return true;
@@ -35,34 +60,37 @@ bool job::is_queued() const noexcept {
     return phase_ == phase::queued;
 }
 
+bool job::is_running() const noexcept {
+    const std::lock_guard lock(lock_);
+    return phase_ == phase::running;
+}
+
 bool job::is_at(const job_host* pool) const noexcept {
     const std::lock_guard lock(lock_);
     return pool && host_ == pool && phase_ <= phase::queued;
 }
 
-bool job::complete(std::exception_ptr veto) noexcept {
-    const job_frame frame(this, true);
-    const bool is_veto = veto != nullptr;
-    std::exception_ptr error = std::move(veto);
-    try {
-        if (!is_veto)
-            invoke();
-    } catch (...) {
-        error = std::current_exception();
-    }
-    const bool failed = error != nullptr;
-    if (repeats(error, is_veto))
-        return failed;
-    destroy_callable();
-
-    std::unique_lock lock(lock_);
+bool job::finish(std::exception_ptr error, errc why) noexcept {
+    drop_context();
+    lock_type lock(lock_);
+    BOOST_ASSERT(phase_ == phase::running);
     phase_ = phase::ended;
-    if (!reached(milestone::decided)) { // else a cancel came first, and this outcome is ignored
-        succeeded_ = !failed;
+    const bool decides = !reached(milestone::decided);
+    if (decides) {
+        succeeded_ = !error && why == errc{};
+        error_ = why;
         exception_.swap(error);
     }
+    const bool is_unread = !has_reader_;
     announce(lock, milestone::finished);
-    return failed;
+    if (is_unread)
+        discard_outcome();
+    return decides;
+}
+
+void job::drop_context() noexcept {
+    if (details_)
+        details_->context.reset();
 }
 
 void job::set_reason(errc why, std::exception_ptr text) noexcept {
@@ -74,22 +102,39 @@ void job::set_reason(errc why, std::exception_ptr text) noexcept {
 }
 
 void job::abandon() noexcept {
-    std::unique_lock lock(lock_);
+    lock_type lock(lock_);
     if (phase_ == phase::loose)
         end_unstarted(lock, reason_);
 }
 
 bool job::cancel_unstarted(errc why) noexcept {
-    std::unique_lock lock(lock_);
-    return phase_ <= phase::queued && end_unstarted(lock, why);
+    lock_type lock(lock_);
+    if (phase_ > phase::queued)
+        return false;
+    end_unstarted(lock, why);
+    return true;
+}
+
+bool job::expire_unstarted(errc why) noexcept {
+    const std::shared_ptr<task_owner> service = owner();
+    if (service)
+        service->explain(*this, why);
+    lock_type lock(lock_);
+    if (phase_ > phase::queued)
+        return false;
+    end_unstarted(lock, why, service.get());
+    return true;
 }
 
 bool job::cancel(errc why, bool stop) noexcept {
-    std::unique_lock lock(lock_);
+    lock_type lock(lock_);
     if (reached(milestone::decided))
         return false;
-    if (phase_ != phase::running)
-        return end_unstarted(lock, why);
+    if (phase_ != phase::running) {
+        stop_requested_ = stop_requested_ || stop;
+        end_unstarted(lock, why);
+        return true;
+    }
     error_ = why;
     reached_.store(milestone::decided, std::memory_order_release);
     if (stop) {
@@ -101,23 +146,29 @@ bool job::cancel(errc why, bool stop) noexcept {
     return true;
 }
 
-bool job::end_unstarted(std::unique_lock<spin_lock>& lock, errc why) noexcept {
+void job::end_unstarted(lock_type& lock, errc why, task_owner* disposer) noexcept {
     job_host* const host = phase_ == phase::queued ? host_ : nullptr;
     const std::exception_ptr other_reason = why == reason_ ? nullptr : std::exchange(exception_, nullptr);
+    const bool has_listeners = stop_requested_ && stop_.stop_possible(); // a promise has a token before it starts
     phase_ = phase::ended;
     error_ = why;
     reached_.store(milestone::decided, std::memory_order_release);
     lock.unlock();
     {
-        const job_frame frame(this, false);
-        // The host first: a capture's destructor may destroy the pool, which waits for this withdrawal.
+        const task_frame holding(*this);
+        // The host comes first: a capture's destructor may destroy the pool, which waits for this withdrawal.
         if (host)
             host->withdraw(*this, why);
-        destroy_callable();
+        if (has_listeners)
+            request_stop();
+        if (disposer && !is_permit())
+            disposer->dispose(remains_of(this));
+        else
+            destroy_callable();
+        drop_context();
     }
     lock.lock();
     announce(lock, milestone::finished);
-    return true;
 }
 
 void job::interrupt(bool may_stop) noexcept {
@@ -126,28 +177,37 @@ void job::interrupt(bool may_stop) noexcept {
 }
 
 void job::request_stop() noexcept {
-    std::unique_lock lock(lock_);
+    lock_type lock(lock_);
     stop_requested_ = true;
     std::stop_source source = stop_;
     lock.unlock();
-    const job_frame frame(this, false); // the user's stop callbacks run here
+    const task_frame holding(*this); // the user's stop callbacks run here
     source.request_stop();
 }
 
+bool job::stop_requested() const noexcept {
+    const std::lock_guard lock(lock_);
+    return stop_requested_;
+}
+
 std::stop_token job::stop_token() {
-    std::unique_lock lock(lock_);
-    if (!stop_.stop_possible()) { // only the thread that runs the body gets here, so no one else makes one meanwhile
-        lock.unlock();
-        std::stop_source fresh;
-        lock.lock();
+    lock_type lock(lock_);
+    if (stop_.stop_possible())
+        return stop_.get_token();
+    lock.unlock();
+    std::stop_source fresh;
+    const std::lock_guard again(lock_);
+    if (!stop_.stop_possible()) {
         if (stop_requested_)
-            fresh.request_stop();
+            fresh.request_stop(); // it has no callbacks yet
         stop_.swap(fresh);
     }
     return stop_.get_token();
 }
 
-std::exception_ptr job::exception() const {
+std::exception_ptr job::exception() {
+    BOOST_ASSERT(reached(milestone::decided) && !succeeded_);
+    mark_read();
     return exception_ ? exception_ : make_error(error_, "the task");
 }
 
@@ -159,58 +219,112 @@ std::exception_ptr job::take_exception() noexcept {
     }
 }
 
-void job::drop_exception() noexcept {
-    if (reached(milestone::decided) && exception_)
-        exception_ = nullptr;
+// Where it can, the reader's own thread destroys the exception. ThreadSanitizer cannot see the count inside an
+// exception_ptr, and would report a worker that did so as racing with the reader's catch block.
+void job::release_outcome() noexcept {
+    if (!reached(milestone::finished)) {
+        lock_type lock(lock_);
+        has_reader_ = false;
+        if (phase_ != phase::ended)
+            return; // finish() will see that there is no reader
+    }
+    discard_outcome();
 }
 
-void job::announce(std::unique_lock<spin_lock>& lock, milestone m) noexcept {
+void job::discard_outcome() noexcept {
+    destroy_result();
+    if (!exception_)
+        return;
+    std::exception_ptr error = std::exchange(exception_, nullptr);
+    if (error_ != errc{} || is_read_.load(std::memory_order_relaxed))
+        return;
+    if (const auto service = owner())
+        service->report_unobserved(std::move(error));
+}
+
+// Wakes the waiters one at a time, so that the lock is never held for longer than it takes to unlink one.
+void job::announce(lock_type& lock, milestone m) noexcept {
     if (!reached(m))
         reached_.store(m, std::memory_order_release);
-    job_waiter* due = nullptr; // oldest first
-    for (job_waiter** link_to = &waiters_; *link_to;) {
-        job_waiter* w = *link_to;
-        if (w->until_ <= m) {
-            *link_to = std::exchange(w->next_, due);
-            due = w;
-        } else {
-            link_to = &w->next_;
-        }
+    const auto next_due = [&] {
+        job_waiter* const w = waiters_for(milestone::settled);
+        return w || m != milestone::finished ? w : waiters_for(milestone::finished);
+    };
+    while (job_waiter* w = next_due()) {
+        unlink(*w);
+        const bool is_last = !next_due();
+        lock.unlock();
+        w->wake();
+        if (is_last)
+            return;
+        lock.lock();
     }
     lock.unlock();
-    while (due)
-        std::exchange(due, due->next_)->wake();
 }
 
-void job::attach(job_waiter& w, std::uint64_t ticket) noexcept {
-    std::unique_lock lock(lock_);
+void job::attach(job_waiter& w) noexcept {
+    lock_type lock(lock_);
+    BOOST_ASSERT(!w.next_);
     if (reached(w.until_)) {
         lock.unlock();
         return w.wake();
     }
-    w.ticket_ = ticket;
-    w.next_ = std::exchange(waiters_, &w);
+    job_waiter*& oldest = waiters_for(w.until_);
+    if (!oldest)
+        oldest = w.previous_ = &w;
+    w.next_ = oldest;
+    w.previous_ = oldest->previous_;
+    w.previous_->next_ = &w;
+    oldest->previous_ = &w;
 }
 
-job_waiter* job::detach(std::uint64_t ticket) noexcept {
+bool job::detach(job_waiter& w) noexcept {
     const std::lock_guard lock(lock_);
-    for (job_waiter** link_to = &waiters_; *link_to; link_to = &(*link_to)->next_) {
-        if ((*link_to)->ticket_ == ticket)
-            return std::exchange(*link_to, (*link_to)->next_);
+    if (!w.next_)
+        return false;
+    unlink(w);
+    return true;
+}
+
+void job::unlink(job_waiter& w) noexcept {
+    if (job_waiter*& oldest = waiters_for(w.until_); oldest == &w)
+        oldest = w.next_ == &w ? nullptr : w.next_;
+    w.previous_->next_ = w.next_;
+    w.next_->previous_ = w.previous_;
+    w.next_ = w.previous_ = nullptr;
+}
+
+time_point job::runnable_at() noexcept {
+    task_runner* const pool = task_frame::current_runner();
+    return is_at(pool) && pool->may_nest() ? time_point::min() : never;
+}
+
+void job::run_for_waiter() noexcept {
+    task_frame::current_runner()->run_here(*this);
+}
+
+job_details& job::edit_details() {
+    if (!details_) {
+        auto fresh = std::make_unique<job_details>();
+        const std::lock_guard lock(lock_);
+        details_ = std::move(fresh);
     }
-    return nullptr;
+    return *details_;
 }
 
-// A waiter's address would not do as its name: it may have been freed, and reused for another waiter on the same job.
-std::uint64_t job::new_ticket() noexcept {
-    static constinit std::atomic<std::uint64_t> last{0};
-    return last.fetch_add(1, std::memory_order_relaxed) + 1;
+std::string_view job::label() const noexcept {
+    return details_ ? std::string_view(details_->label) : std::string_view();
 }
 
-time_point job::help() {
-    if (task_runner* pool = current_runner(); is_at(pool))
-        pool->run_here(*this);
-    return never;
+std::shared_ptr<task_owner> job::owner() const noexcept {
+    const std::lock_guard lock(lock_);
+    return details_ ? details_->owner.lock() : nullptr;
+}
+
+void job::set_owner(std::weak_ptr<task_owner> owner) {
+    job_details& details = edit_details();
+    const std::lock_guard lock(lock_);
+    details.owner.swap(owner);
 }
 
 } // namespace sluice::detail

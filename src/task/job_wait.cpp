@@ -1,4 +1,5 @@
-#include "task/context.hpp"
+#include "task/help.hpp"
+#include "task/job_details.hpp"
 
 #include <sluice/detail/interruptible_wait.hpp>
 
@@ -12,8 +13,7 @@ public:
     // Returns when `j` reaches the milestone, at `deadline`, or when `stop` is requested.
     void wait(job& j, time_point deadline, const std::stop_token& stop) noexcept {
         const std::stop_callback on_stop(stop, [this] { raise(stopped_); });
-        const std::uint64_t ticket = job::new_ticket();
-        j.attach(*this, ticket);
+        j.attach(*this);
         std::unique_lock lock(mutex_);
         const auto ready = [this] { return woken_ || stopped_; };
         if (deadline == never)
@@ -21,7 +21,7 @@ public:
         else
             changed_.wait_until(lock, waitable(deadline), ready);
         // If it is too late to leave, a wake() is on its way to this object.
-        if (!woken_ && !j.detach(ticket))
+        if (!woken_ && !j.detach(*this))
             changed_.wait(lock, [this] { return woken_; });
     }
 
@@ -47,7 +47,7 @@ bool wait_for(job& j, milestone m, time_point deadline) {
     const milestone enough = m == milestone::settled ? milestone::decided : m;
     if (j.reached(m))
         return true;
-    if (job_frame::holds(j)) {
+    if (task_frame::holds(j)) {
         if (j.reached(enough))
             return true;
         if (deadline == never)
@@ -59,15 +59,31 @@ bool wait_for(job& j, milestone m, time_point deadline) {
             throw_stop_requested();
         if (stop.stop_requested() || (deadline != never && clock::now() >= deadline))
             return j.reached(enough);
-        const time_point until = deadline == never ? j.help() : deadline;
-        blocked_thread(m).wait(j, until, stop);
+        const help_result help = deadline == never ? help_with(j, stop) : help_result{.retry_at = deadline};
+        if (help.ran && stop.stop_requested()) // the job's own outcome stands, but this wait was cut short
+            throw_stop_requested();
+        std::optional<task_runner::blocked_worker> blocked;
+        if (help.lacks_stack)
+            blocked.emplace(task_frame::current_runner(), j);
+        if (!help.ran)
+            blocked_thread(m).wait(j, help.retry_at, stop);
     }
     return true;
 }
 
 void wait_until_finished(job& j) noexcept {
-    if (!j.reached(milestone::finished) && !job_frame::holds(j))
+    if (!j.reached(milestone::finished) && !task_frame::holds(j))
         blocked_thread(milestone::finished).wait(j, never, {});
+}
+
+bool cancel_and_wait(job& j) {
+    const bool cancelled = j.cancel(errc::cancelled, true);
+    j.request_stop(); // it may have been cancelled without one before
+    if (const auto owner = j.is_coroutine() && j.is_running() && !task_frame::holds(j) ? j.owner() : nullptr;
+        owner && owner->needs_this_thread(j))
+        throw_error(errc::would_deadlock, "the only thread that could end a coroutine task waits for it");
+    wait_until_finished(j);
+    return cancelled;
 }
 
 } // namespace sluice::detail

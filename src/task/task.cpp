@@ -1,15 +1,26 @@
-#include "task/context.hpp"
+#include "task/run.hpp"
+
+#include <sluice/detail/callable_job.hpp>
 
 namespace sluice {
 namespace detail {
 namespace {
 
 constexpr closure_ops job_ops{[](closure& c) {
-                                  const job_ptr j(c.as<job*>(), false);
-                                  if (j->start())
-                                      j->complete();
+                                  task t = adopt(c);
+                                  t();
                               },
                               [](closure& c) noexcept { job_ptr(c.as<job*>(), false)->abandon(); }, true, true};
+
+// Runs a bare task as the body of a job, whose stop token it then has.
+struct bare_body {
+    void operator()() {
+        closure c = release(work);
+        c.ops->run(c);
+    }
+
+    task work;
+};
 
 } // namespace
 
@@ -19,14 +30,26 @@ task to_task(job_ptr j) noexcept {
     return adopt(c);
 }
 
+SLUICE_DECL task with_job(task t) {
+    if (job_in(t))
+        return t;
+    job_ptr j(new callable_job<void, bare_body>(std::in_place, bare_body{std::move(t)}));
+    j->set_futureless();
+    return to_task(std::move(j));
+}
+
 } // namespace detail
+
+std::string_view task::label() const noexcept {
+    detail::closure c = closure_;
+    const detail::job* j = c.ops ? job_in(c) : nullptr;
+    return j ? j->label() : std::string_view();
+}
 
 void task::operator()() {
     if (!*this)
         detail::throw_invalid_argument("the task", "is empty: it has run, or was moved from");
-    const detail::job_frame frame(nullptr, true); // the caller's own stop request is not this task's
-    detail::closure c = detail::release(*this);
-    c.ops->run(c);
+    detail::caller_observer().run(*this);
 }
 
 } // namespace sluice

@@ -2,9 +2,18 @@
 
 // Moving a task into and out of the plain bytes that a queue stores.
 
-#include <sluice/task.hpp>
+#include <sluice/detail/job.hpp>
 
 namespace sluice::detail {
+
+// The job inside a task, if it has one.
+inline job* job_in(closure& c) noexcept {
+    return c.ops->is_job ? c.as<job*>() : nullptr;
+}
+
+inline job* job_in(task& t) noexcept {
+    return job_in(closure_of(t));
+}
 
 // Takes the closure out of `t`. The caller must run it, drop it or adopt it.
 inline closure release(task& t) noexcept {

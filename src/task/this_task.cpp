@@ -1,19 +1,28 @@
-#include "task/context.hpp"
+#include "task/task_frame.hpp"
 
 #include <sluice/detail/interruptible_wait.hpp>
 
 namespace sluice {
 
-std::stop_token detail::current_stop_token() {
-    job_frame* frame = here().frame;
-    while (frame && !frame->is_task_)
-        frame = frame->outer_;
-    const std::stop_source* pool = here().context ? here().context->stop : nullptr;
+std::stop_token detail::task_frame::current_stop_token() {
+    task_frame* const frame = innermost_frame() ? innermost_frame()->task_ : nullptr;
+    const std::stop_token none;
+    const std::stop_token& pool = frame && frame->context_ ? frame->context_->stop : none;
     if (!frame || !frame->job_)
-        return pool ? pool->get_token() : std::stop_token();
-    if (pool && !frame->link_)
-        frame->link_.emplace(pool->get_token(), job_frame::forward_stop{frame->job_});
+        return pool;
+    if (!frame->from_pool_) {
+        frame->from_pool_.emplace(pool, stop_job{frame->job_});
+        const task_frame* waiter = frame->outer_;
+        while (waiter && !waiter->job_)
+            waiter = waiter->outer_;
+        if (waiter && waiter->job_ == frame->job_ && waiter->waiter_stop_)
+            frame->from_waiter_.emplace(*waiter->waiter_stop_, stop_job{frame->job_, true});
+    }
     return frame->job_->stop_token();
+}
+
+std::stop_token detail::current_stop_token() {
+    return task_frame::current_stop_token();
 }
 
 void detail::throw_stop_requested() {

@@ -2,19 +2,13 @@
 
 namespace sluice::detail {
 
-class job_frame;
-struct task_context;
+class task_frame;
 
-// What the calling thread is doing for Sluice.
-struct thread_state {
-    const task_context* context = nullptr; // null outside a task, and in a service's continuations
-    job_frame* frame = nullptr;            // the innermost job in this thread's hands
-};
-
-inline constinit thread_local thread_state this_thread_state;
-
-inline thread_state& here() noexcept {
-    return this_thread_state;
+// The innermost frame of the calling thread, for task_frame alone. The model checker replaces this header, since its
+// threads are fibers.
+inline task_frame*& innermost_frame() noexcept {
+    static constinit thread_local task_frame* frame = nullptr;
+    return frame;
 }
 
 } // namespace sluice::detail

@@ -30,6 +30,8 @@ public:
     virtual void defer(task&& t) { post_in_order(std::move(t)); }
     virtual void run_inline(closure& c) noexcept = 0;
     virtual std::size_t threads() const noexcept = 0;
+    // Whether no second worker can exist.
+    virtual bool has_only_one_thread() const noexcept { return threads() == 1; }
 
     // post(), behind the completions that the calling handler has caused, where Asio keeps that order.
     void post_in_order(task&& t) {

@@ -3,14 +3,17 @@
 // Every asynchronous operation of Sluice is a wait for a job. This is the one implementation of that wait.
 
 #include <sluice/detail/completion_work.hpp>
-#include <sluice/detail/job.hpp>
+#include <sluice/detail/outcome_reader.hpp>
+#include <sluice/detail/posted_operation.hpp>
 
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/associated_allocator.hpp>
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/async_result.hpp>
+#include <boost/asio/bind_executor.hpp>
 #include <boost/asio/cancellation_type.hpp>
 #include <boost/asio/error.hpp>
+#include <boost/asio/use_awaitable.hpp>
 #include <boost/core/allocator_access.hpp>
 #include <boost/smart_ptr/allocate_unique.hpp>
 
@@ -18,8 +21,18 @@
 
 namespace sluice::detail {
 
+// The completion token of a call that is given none.
+using default_token = boost::asio::use_awaitable_t<>;
+
+// What cancelling an operation does.
+enum class on_cancel : unsigned char {
+    stop_waiting, // the job is someone else's, and goes on
+    interrupt,    // job::interrupt(), and the operation still waits for the job to finish
+    cancel        // job::cancel()
+};
+
 // The part of an operation that does not depend on its handler.
-class SLUICE_DECL async_job_base : public job_waiter {
+class SLUICE_DECL async_job_base : public job_waiter, public posted_operation {
 public:
     using job_waiter::job_waiter;
 
@@ -27,25 +40,28 @@ public:
 
 protected:
     ~async_job_base() = default;
-
-    // Calls `post(context)`, which gives this operation to an executor. While that fails, the operation stays with
-    // this thread and it tries again. Returns false, having said so on stderr, if it gives up.
-    bool hand_over(void (*post)(void*), void* context) noexcept;
-    // Whether the function object being destroyed belongs to such a failed attempt.
-    bool is_being_returned() const noexcept;
 };
 
 // Lives in the handler's cancellation slot. As with Asio's own I/O objects it stays there after completion, since only
 // the signal's owner may touch the slot; by then it has no effect.
-struct async_job_canceller {
-    SLUICE_DECL void operator()(boost::asio::cancellation_type type) const;
+class SLUICE_DECL async_job_canceller {
+public:
+    explicit async_job_canceller(on_cancel effect);
 
-    job_ptr target;
-    std::uint64_t ticket = 0; // set if only the wait is to be cancelled
+    // Makes `operation` wait for `j`.
+    void attach(job& j, async_job_base& operation) noexcept;
+    void operator()(boost::asio::cancellation_type type) const;
+
+private:
+    class detachable_wait;
+
+    on_cancel effect_;
+    job_ptr target_;
+    std::shared_ptr<detachable_wait> wait_; // with on_cancel::stop_waiting
 };
 
-// `Outcome::get(job&, aborted)` gives the handler's arguments as a tuple. With `Outcome::until == settled` the wait is
-// an onlooker's, and cancelling it leaves the job alone; with `finished` the job is the operation's own.
+// An `Outcome` has a completion `signature`; the milestone to wait `until`; what cancelling does, as `cancelled`; the
+// `holder` that keeps the job meanwhile; and `get(job&, aborted)`, which gives the handler's arguments as a tuple.
 template <class Handler, class Outcome>
 class async_job final : public async_job_base {
     using allocator = boost::asio::associated_allocator_t<Handler>;
@@ -62,44 +78,31 @@ public:
         const allocator alloc = boost::asio::get_associated_allocator(handler);
         auto slot = boost::asio::get_associated_cancellation_slot(handler);
         auto self = boost::allocate_unique<async_job>(alloc, std::move(handler));
-        auto* canceller = slot.is_connected() ? &slot.template emplace<async_job_canceller>() : nullptr;
-        const job_ptr started = std::forward<Begin>(begin)();
-        const std::uint64_t ticket = canceller && Outcome::until == milestone::settled ? job::new_ticket() : 0;
+        auto* canceller =
+            slot.is_connected() ? &slot.template emplace<async_job_canceller>(Outcome::cancelled) : nullptr;
+        self->job_ = typename Outcome::holder(std::forward<Begin>(begin)());
+        const job_ptr started(job_of(self->job_));
         if (canceller)
-            *canceller = {started, ticket};
-        self->job_ = started;
-        started->attach(*self.release().ptr(), ticket);
+            canceller->attach(*started, *self.release().ptr());
+        else
+            started->attach(*self.release().ptr());
     }
 
     void wake() noexcept override {
         // The handler may run, and this operation be freed, before execute() returns.
         const work keep(std::move(work_));
-        auto post = [this, &keep, alloc = boost::asio::get_associated_allocator(handler_)] {
-            keep.post(completion(this), alloc);
-        };
-        if (!hand_over([](void* f) { (*static_cast<decltype(post)*>(f))(); }, &post))
-            release();
+        hand_over([&keep, alloc = boost::asio::get_associated_allocator(handler_)](function f) {
+            keep.post(std::move(f), alloc);
+        });
     }
 
 private:
-    class completion {
-    public:
-        explicit completion(async_job* op) noexcept : op_(op) {}
-        completion(completion&& other) noexcept : op_(std::exchange(other.op_, nullptr)) {}
+    void run() override {
+        auto arguments = Outcome::get(*job_of(job_), aborted);
+        std::apply(release(), std::move(arguments));
+    }
 
-        ~completion() {
-            if (op_ && !op_->is_being_returned())
-                op_->release();
-        }
-
-        void operator()() {
-            auto arguments = Outcome::get(*op_->job_, op_->aborted);
-            std::apply(std::exchange(op_, nullptr)->release(), std::move(arguments));
-        }
-
-    private:
-        async_job* op_;
-    };
+    void drop() noexcept override { release(); }
 
     // Frees the operation. The handler outlives it, as it may own the allocator's memory.
     Handler release() {
@@ -111,10 +114,11 @@ private:
 
     Handler handler_;
     work work_;
-    job_ptr job_;
+    typename Outcome::holder job_;
 };
 
-// `begin(executor of the handler, arguments...)` starts a job and returns it.
+// `begin(executor of the handler, arguments...)` starts a job and returns it. If it has a `default_executor()`, that is
+// where a handler with none of its own runs.
 template <class Outcome, class Begin>
 struct initiate_job {
     // asio::cancel_after puts its timer here. On the pool itself, it would not fire while the workers are stuck.
@@ -124,8 +128,15 @@ struct initiate_job {
     template <class Handler, class... Args>
     void operator()(Handler&& handler, Args&&... args) const {
         const auto executor = executor_of(handler);
-        async_job<std::decay_t<Handler>, Outcome>::launch(std::forward<Handler>(handler),
-                                                          [&] { return begin(executor, std::forward<Args>(args)...); });
+        const auto start = [&] { return begin(executor, std::forward<Args>(args)...); };
+        if constexpr (std::is_same_v<decltype(executor), const executor_type> &&
+                      requires { begin.default_executor(); }) {
+            const auto chosen = boost::asio::get_associated_executor(handler, begin.default_executor());
+            auto bound = boost::asio::bind_executor(chosen, std::forward<Handler>(handler));
+            async_job<decltype(bound), Outcome>::launch(std::move(bound), start);
+        } else {
+            async_job<std::decay_t<Handler>, Outcome>::launch(std::forward<Handler>(handler), start);
+        }
     }
 
     Begin begin;
@@ -155,7 +166,9 @@ auto async_result_operation(Token&& token, Args&&... args) {
 // The outcome of a wait that only says that the job has settled.
 struct settled_outcome {
     using signature = void(boost::system::error_code);
+    using holder = job_ptr;
     static constexpr milestone until = milestone::settled;
+    static constexpr on_cancel cancelled = on_cancel::stop_waiting;
 
     static std::tuple<boost::system::error_code> get(job&, bool aborted) noexcept {
         return {aborted ? make_error_code(boost::asio::error::operation_aborted) : boost::system::error_code()};

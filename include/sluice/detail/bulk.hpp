@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sluice/detail/make_job.hpp>
 #include <sluice/future.hpp>
 
 #include <ranges>
@@ -41,5 +42,11 @@ struct bulk {
     std::vector<job_ptr> jobs;
     std::vector<future<T>> futures;
 };
+
+struct service_parts;
+
+// invoke_all and invoke_any without their types. The second returns the index of the job that decided.
+SLUICE_DECL void run_all(service_parts& service, const std::vector<job_ptr>& jobs, duration timeout);
+SLUICE_DECL std::size_t run_any(service_parts& service, const std::vector<job_ptr>& jobs, duration timeout);
 
 } // namespace sluice::detail

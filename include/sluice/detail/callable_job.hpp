@@ -21,33 +21,44 @@ std::add_lvalue_reference_t<T> value_of(job& j) noexcept {
         return *static_cast<stored_t<T>*>(j.result());
 }
 
+// A job with room for a result.
+template <class T, class Base = job>
+class value_job : public Base {
+public:
+    using Base::Base;
+
+    void* result() noexcept final { return std::addressof(*value_); }
+
+    // For whoever has started the job.
+    template <class... Args>
+    void store(Args&&... args) {
+        value_.emplace(std::forward<Args>(args)...);
+    }
+
+private:
+    void destroy_result() noexcept final { value_.reset(); }
+
+    std::optional<stored_t<T>> value_;
+};
+
 // A job, its callable and its result in one allocation.
-template <class T, class F, class Base>
-class callable_job final : public Base {
+template <class T, class F, class Base = job>
+class callable_job final : public value_job<T, Base> {
 public:
     template <class G>
     callable_job(std::in_place_t, G&& g) : callable_(std::in_place, std::forward<G>(g)) {}
-
-    void* result() noexcept override { return std::addressof(*value_); }
 
 private:
     void invoke() override {
         if constexpr (std::is_void_v<T>)
             static_cast<void>(detail::call(*callable_));
         else
-            value_.emplace(detail::call(*callable_));
+            this->store(detail::call(*callable_));
     }
 
     void destroy_callable() noexcept override { callable_.reset(); }
 
-    std::optional<stored_t<T>> value_;
     std::optional<F> callable_;
 };
-
-template <class T, class Base = job, class F>
-boost::intrusive_ptr<Base> make_job(F&& f) {
-    require_target<std::decay_t<F>>(f);
-    return new callable_job<T, std::decay_t<F>, Base>(std::in_place, std::forward<F>(f));
-}
 
 } // namespace sluice::detail

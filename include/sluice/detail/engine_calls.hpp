@@ -2,7 +2,7 @@
 
 // What an executor asks of the engine behind it.
 
-#include <sluice/task.hpp>
+#include <sluice/detail/task_handle.hpp>
 
 #include <boost/asio/execution_context.hpp>
 

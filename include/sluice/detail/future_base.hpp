@@ -1,7 +1,11 @@
 #pragma once
 
-#include <sluice/detail/async_job.hpp>
-#include <sluice/detail/callable_job.hpp>
+#include <sluice/detail/job_outcome.hpp>
+
+namespace sluice {
+template <class T>
+class future;
+}
 
 namespace sluice::detail {
 
@@ -9,34 +13,18 @@ namespace sluice::detail {
 // Waits for `j`, and throws unless it has a value.
 SLUICE_DECL void await_value(job& j, time_point deadline);
 
-// A future's share of its job. It lets go of the task's exception itself, rather than leave that to a worker:
-// ThreadSanitizer cannot see the count inside an exception_ptr, and would report the worker racing with a catch block.
-class future_state {
-public:
-    future_state() noexcept = default;
-    explicit future_state(job_ptr j) noexcept : job_(std::move(j)) {}
-    future_state(future_state&&) noexcept = default;
-
-    future_state& operator=(future_state other) noexcept {
-        job_.swap(other.job_);
-        return *this;
-    }
-
-    ~future_state() {
-        if (job_)
-            job_->drop_exception();
-    }
-
-    job* get() const noexcept { return job_.get(); }
-
-private:
-    job_ptr job_;
-};
-
+// The library's way between a future and what it holds.
 struct future_access {
     template <class Future, class State>
     static Future make(State state) noexcept {
         return Future(std::move(state));
+    }
+
+    // What a future holds. Throws if it is empty.
+    template <class Future>
+    static auto& reader_of(Future& f) {
+        f.state();
+        return f.state_;
     }
 };
 
@@ -53,7 +41,7 @@ template <class State>
 class future_base {
 public:
     /// Whether this refers to a task.
-    bool valid() const noexcept { return find() != nullptr; }
+    bool valid() const noexcept { return job_of(state_) != nullptr; }
 
     /// Whether the outcome is known. After a cancel or a time-out the body may still be running.
     bool is_done() const { return state().reached(milestone::decided); }
@@ -80,31 +68,28 @@ public:
 
     /// `cancel(true)`, then a wait until a body that has started has returned. It ignores stop requests, and from
     /// inside the task itself it does not wait. \returns what the cancel returned.
-    bool cancel_and_wait() const {
-        const job_ptr j(&state());
-        const bool cancelled = j->cancel(errc::cancelled, true);
-        j->request_stop(); // it may have been cancelled without one before
-        wait_until_finished(*j);
-        return cancelled;
-    }
+    /// \throws deadlock_error, after the cancel, for a coroutine task that needs this thread in order to end.
+    bool cancel_and_wait() const { return detail::cancel_and_wait(*job_ptr(&state())); }
 
     /// Completes with `void(error_code)` when the outcome is known, whatever it is: get() and error() tell.
     ///
     /// \par Cancellation
     /// Any type ends the wait with `asio::error::operation_aborted`, and leaves the task alone.
-    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
-    auto async_wait(Token&& token) const {
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token = default_token>
+    auto async_wait(Token&& token = {}) const {
         return async_job_operation<settled_outcome>(std::forward<Token>(token),
                                                     [j = job_ptr(&state())](const auto&) { return j; });
     }
 
 protected:
     /// \cond
+    friend future_access;
+
     future_base() noexcept = default;
     explicit future_base(State state) noexcept : state_(std::move(state)) {}
 
     job& state() const {
-        job* j = find();
+        job* j = job_of(state_);
         if (!j)
             throw_no_state();
         return *j;
@@ -118,14 +103,18 @@ protected:
 
     State state_;
     /// \endcond
-
-private:
-    job* find() const noexcept {
-        if constexpr (std::is_same_v<State, future_state>)
-            return state_.get();
-        else
-            return state_ ? state_->get() : nullptr;
-    }
 };
 
+template <class F>
+concept any_future = std::derived_from<std::remove_cvref_t<F>, future_base<outcome_reader>> ||
+    std::derived_from<std::remove_cvref_t<F>, future_base<shared_reader>>;
+
 } // namespace sluice::detail
+
+// Asio asks this of whatever is given to co_await, which makes it the place to explain a common slip.
+template <sluice::detail::any_future Future>
+struct boost::asio::is_async_operation<Future> : std::false_type {
+    static_assert(!sluice::detail::any_future<Future>,
+                  "sluice: a future cannot be awaited: write co_await svc.async_submit(f), or co_await "
+                  "std::move(future).async_get()");
+};

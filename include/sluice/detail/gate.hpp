@@ -58,6 +58,7 @@ public:
 
     bool running_in_this_thread() const noexcept { return is_worker(*engine_); }
 
+    friend service_executor continuations_of(const gate& g) noexcept { return g.ordinary(); }
     friend bool operator==(const gate&, const gate&) noexcept = default;
 
 #if BOOST_VERSION >= 109000

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sluice/detail/spin_lock.hpp>
-#include <sluice/task.hpp>
+#include <sluice/detail/task_handle.hpp>
 #include <sluice/this_task.hpp>
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
@@ -12,9 +12,12 @@
 namespace sluice::detail {
 
 class job;
+class task_owner;
+struct job_details;
+struct coroutine_body;
 using job_ptr = boost::intrusive_ptr<job>;
 
-// A queue that holds jobs and must hear when one is cancelled.
+// Something that holds queued jobs, and must hear when one is cancelled or expires.
 class job_host {
 public:
     // `j` was queued here and has been taken back for `why`. The host must stay alive until this is called.
@@ -41,18 +44,10 @@ protected:
 
 private:
     friend job;
+    // A ring of the waiters for one milestone, guarded by the job's lock. Both are null outside it.
     job_waiter* next_ = nullptr;
-    std::uint64_t ticket_ = 0;
+    job_waiter* previous_ = nullptr;
     milestone until_;
-};
-
-// What few jobs have, kept apart so that the rest stay small. It does not change once the job is offered.
-struct job_details : recycled {
-    std::string label;
-    int priority = 0;
-    time_point start_by = never;
-    time_point end_by = never;
-    time_point offered = never; // with timings on, for a job that a waiter runs out of turn
 };
 
 // A task with an outcome: the state shared by a queue entry, a future and its waiters.
@@ -60,33 +55,50 @@ struct job_details : recycled {
 //     loose <--> queued          enter, claim
 //     loose ---> running         start
 //     running -> queued          enter again, for a periodic job
-//     loose, queued -> ended     cancel, abandon: the body never runs
-//     running -> ended           complete
+//     loose, queued -> ended     cancel, expire, abandon: the body never runs
+//     running -> ended           finish
 //
 // Whoever makes a transition, under `lock_`, owns the callable until the next one. The outcome is set once: on the way
 // to `ended`, or earlier by a cancel while running.
 class SLUICE_DECL job : public recycled {
 public:
-    job() noexcept = default;
+    job() noexcept;
     job(const job&) = delete;
     job& operator=(const job&) = delete;
 
-    // The queue's side. Each fails if the job has been cancelled.
+    // For whoever holds the task. The first three fail if the job has been cancelled.
     bool enter(job_host& host) noexcept;
     bool claim(const job_host& host) noexcept;
     bool start() noexcept;
     bool is_queued() const noexcept;
-    // After start(): runs the body, or fails with `veto` instead. Returns whether it failed.
-    bool complete(std::exception_ptr veto = nullptr) noexcept;
+    bool is_running() const noexcept;
+    // For a pool that leaves its jobs loose, since it counts no capacity.
+    void set_home(job_host& pool) noexcept { host_ = &pool; }
+    bool is_at(const job_host* pool) const noexcept;
     // Says what abandon() will settle with. `text` may be null.
     void set_reason(errc why, std::exception_ptr text) noexcept;
     // Ends a loose job whose task is being destroyed.
     void abandon() noexcept;
 
-    // The future's side.
+    // For run_task(), in this order after start().
+    bool is_coroutine() const noexcept { return is_coroutine_; }
+    // A limiter's permit has no body, so it is ended where another task would be handed to the user.
+    virtual bool is_permit() const noexcept { return false; }
+    virtual void invoke() {}
+    virtual void make_coroutine(coroutine_body&) {}
+    // True keeps the job alive: it has entered its queue again. It may replace `error`.
+    virtual bool repeats(std::exception_ptr& /*error*/, bool /*is_reported*/) noexcept { return false; }
+    virtual void destroy_callable() noexcept {}
+    // Settles with `why`, else with `error`, else with the value. Returns false if a cancel came first.
+    bool finish(std::exception_ptr error = nullptr, errc why = {}) noexcept;
+
+    // For the future, and for deadlines.
     bool cancel(errc why, bool stop) noexcept;
     bool cancel_unstarted(errc why) noexcept;
+    // The same for a deadline. The job's owner explains it, and may choose where the captures are destroyed.
+    bool expire_unstarted(errc why) noexcept;
     void request_stop() noexcept;
+    bool stop_requested() const noexcept;
     std::stop_token stop_token();
     // The cancellation of an asynchronous operation that waits for this job to finish.
     virtual void interrupt(bool may_stop) noexcept;
@@ -95,41 +107,53 @@ public:
     // Once decided: errc{} if the body returned or threw.
     errc error() const noexcept { return error_; }
     bool succeeded() const noexcept { return succeeded_; }
-    // Once decided without a value: the exception to throw. The last reader takes it.
-    std::exception_ptr exception() const;
-    std::exception_ptr take_exception() noexcept;
-    void drop_exception() noexcept;
     virtual void* result() noexcept { return nullptr; }
+    // Once decided without a value: the exception to throw, which then counts as read. The last reader takes it.
+    std::exception_ptr exception();
+    std::exception_ptr take_exception() noexcept;
+    void mark_read() noexcept { is_read_.store(true, std::memory_order_relaxed); }
+    // The last reader has gone. The value or the exception is destroyed now, or as soon as there is one.
+    void release_outcome() noexcept;
 
-    // Wakes `w` at once if its milestone has passed. A non-zero `ticket` lets it be detached.
-    void attach(job_waiter& w, std::uint64_t ticket = 0) noexcept;
-    // Null if that waiter has been woken, or is about to be.
-    job_waiter* detach(std::uint64_t ticket) noexcept;
-    static std::uint64_t new_ticket() noexcept;
+    // A job made only to carry options or a coroutine has no future: its exception is reported as a bare task's is.
+    bool has_future() const noexcept { return has_future_; }
+    void set_futureless() noexcept { has_future_ = false; }
+    bool is_shared() const noexcept { return is_shared_.load(std::memory_order_relaxed); }
+    void set_shared() noexcept { is_shared_.store(true, std::memory_order_relaxed); }
 
-    // Runs the job here if it is waiting in the calling task's own pool. Returns when to try again.
-    virtual time_point help();
-    bool is_at(const job_host* pool) const noexcept;
-    // For a pool that leaves its jobs loose, since it counts no capacity.
-    void set_home(job_host& pool) noexcept { host_ = &pool; }
+    // Wakes `w` at once if its milestone has passed.
+    void attach(job_waiter& w) noexcept;
+    // False if `w` has been woken, or is about to be.
+    bool detach(job_waiter& w) noexcept;
 
-    std::string_view label() const noexcept { return details ? std::string_view(details->label) : std::string_view(); }
+    // When the calling task may run this job instead of waiting for it: time_point::min() means now.
+    virtual time_point runnable_at() noexcept;
+    virtual void run_for_waiter() noexcept;
 
-    std::unique_ptr<job_details> details;
-    void* link = nullptr; // belongs to the queue that holds the job
+    // What few jobs have. Only whoever holds the task may call these two; others may call owner().
+    const job_details* details() const noexcept { return details_.get(); }
+    job_details& edit_details();
+    std::string_view label() const noexcept;
+    // The service that the job was last offered to, if it asked to hear of it and still exists.
+    std::shared_ptr<task_owner> owner() const noexcept;
+    void set_owner(std::weak_ptr<task_owner> owner);
 
 protected:
-    virtual ~job() = default;
-    virtual void invoke() {}
-    virtual void destroy_callable() noexcept {}
-    // Called when the body has returned, or was vetoed. True keeps the job alive: it has entered its queue again.
-    virtual bool repeats(const std::exception_ptr&, bool /*is_veto*/) noexcept { return false; }
+    virtual ~job();
+    void set_coroutine() noexcept { is_coroutine_ = true; }
+    virtual void destroy_result() noexcept {}
 
 private:
+    friend class job_container;
     enum class phase : unsigned char { loose, queued, running, ended };
+    using lock_type = std::unique_lock<spin_lock>;
 
-    bool end_unstarted(std::unique_lock<spin_lock>& lock, errc why) noexcept;
-    void announce(std::unique_lock<spin_lock>& lock, milestone m) noexcept;
+    void end_unstarted(lock_type& lock, errc why, task_owner* disposer = nullptr) noexcept;
+    void announce(lock_type& lock, milestone m) noexcept;
+    job_waiter*& waiters_for(milestone m) noexcept { return waiters_[m == milestone::finished]; }
+    void unlink(job_waiter& w) noexcept;
+    void discard_outcome() noexcept;
+    void drop_context() noexcept;
 
     friend void intrusive_ptr_add_ref(job* j) noexcept { j->references_.fetch_add(1, std::memory_order_relaxed); }
     friend void intrusive_ptr_release(job* j) noexcept {
@@ -137,18 +161,26 @@ private:
             delete j;
     }
 
+    void* entry_ = nullptr; // see job_container; guarded by that container's lock
+    atomic<std::uint32_t> references_{0};
+    atomic<bool> is_read_{false};
+    atomic<bool> is_shared_{false};
+    bool is_coroutine_ = false; // these two are fixed before the job is offered
+    bool has_future_ = true;
+
     job_host* host_ = nullptr;
-    job_waiter* waiters_ = nullptr; // newest first
+    job_waiter* waiters_[2] = {}; // the oldest that waits for it to settle, and to finish
     std::exception_ptr exception_;
     std::stop_source stop_{std::nostopstate}; // made on first use
-    atomic<std::uint32_t> references_{0};
-    mutable spin_lock lock_; // guards the rest; the outcome is also readable after `reached_`
+    std::unique_ptr<job_details> details_;
+    mutable spin_lock lock_; // guards this group; the outcome is also readable after `reached_`
     atomic<milestone> reached_{milestone{}};
     phase phase_ = phase::loose;
     errc error_{};
     errc reason_ = errc::shut_down;
     bool succeeded_ = false;
     bool stop_requested_ = false;
+    bool has_reader_ = true;
 };
 
 // The task that runs `j`, or abandons it.
@@ -159,5 +191,13 @@ SLUICE_DECL task to_task(job_ptr j) noexcept;
 SLUICE_DECL bool wait_for(job& j, milestone m, time_point deadline = never);
 // Ignores stop requests, and does not wait for a body that this thread is running.
 SLUICE_DECL void wait_until_finished(job& j) noexcept;
+// Cancels `j`, and waits as above. Returns what the cancel returned. Throws deadlock_error if `j` needs this thread.
+SLUICE_DECL bool cancel_and_wait(job& j);
+
+// Ends a job that has no body and only marks an event.
+inline void signal(job& j, std::exception_ptr error = nullptr) noexcept {
+    if (j.start())
+        j.finish(std::move(error));
+}
 
 } // namespace sluice::detail

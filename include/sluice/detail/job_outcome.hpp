@@ -1,34 +1,68 @@
 #pragma once
 
-#include <sluice/detail/callable_job.hpp>
+// The outcomes of operations that deliver a job's result, in the manner of co_spawn.
 
-#include <tuple>
+#include <sluice/detail/async_job.hpp>
+#include <sluice/detail/callable_job.hpp>
 
 namespace sluice::detail {
 
-// The outcome of an operation that delivers its own job's result, in the manner of co_spawn.
 template <class T>
-struct result_outcome {
-    using signature = void(std::exception_ptr, T);
-    static constexpr milestone until = milestone::finished;
-
-    static std::tuple<std::exception_ptr, T> get(job& j, bool) {
-        if (!j.succeeded())
-            return {j.take_exception(), T()};
-        try {
-            return {nullptr, std::move(value_of<T>(j))};
-        } catch (...) {
-            return {std::current_exception(), T()};
-        }
-    }
+struct result_signature {
+    using type = void(std::exception_ptr, std::remove_cvref_t<T>);
 };
 
 template <>
-struct result_outcome<void> {
-    using signature = void(std::exception_ptr);
-    static constexpr milestone until = milestone::finished;
-
-    static std::tuple<std::exception_ptr> get(job& j, bool) { return {j.succeeded() ? nullptr : j.take_exception()}; }
+struct result_signature<void> {
+    using type = void(std::exception_ptr);
 };
+
+// As with co_spawn, a failure comes with a default value, so a reference is delivered as a copy.
+template <class T>
+concept deliverable = std::is_void_v<T> || std::is_default_constructible_v<std::remove_cvref_t<T>>;
+
+// A job's value for the one reader that it has, which may move it, or for one of several, which may not.
+template <class T, class Reader>
+decltype(auto) read_value(job& j) noexcept {
+    if constexpr (std::is_same_v<Reader, shared_reader> && !std::is_reference_v<T>)
+        return std::as_const(value_of<T>(j));
+    else
+        return static_cast<T&&>(value_of<T>(j));
+}
+
+template <class T, class Reader, milestone Until, on_cancel Cancelled>
+struct basic_result_outcome {
+    using signature = typename result_signature<T>::type;
+    using holder = Reader;
+    static constexpr milestone until = Until;
+    static constexpr on_cancel cancelled = Cancelled;
+
+    static auto get(job& j, bool aborted) {
+        try {
+            if (aborted)
+                throw_error(errc::cancelled, "the wait for a future");
+            if (!j.succeeded())
+                return failure(std::is_same_v<Reader, shared_reader> ? j.exception() : j.take_exception());
+            if constexpr (std::is_void_v<T>)
+                return failure(nullptr);
+            else
+                return decltype(failure(nullptr))(nullptr, read_value<T, Reader>(j));
+        } catch (...) {
+            return failure(std::current_exception());
+        }
+    }
+
+private:
+    static auto failure(std::exception_ptr error) {
+        if constexpr (std::is_void_v<T>)
+            return std::tuple(std::move(error));
+        else
+            return std::tuple<std::exception_ptr, std::remove_cvref_t<T>>(std::move(error), std::remove_cvref_t<T>());
+    }
+};
+
+// For an operation that started the job itself, and so completes only when the body has returned.
+template <class T>
+using result_outcome = basic_result_outcome<T, outcome_reader, milestone::finished, on_cancel::interrupt>;
 
 } // namespace sluice::detail

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <sluice/detail/job.hpp>
+#include <sluice/detail/timetable_entry.hpp>
 #include <sluice/periodic_options.hpp>
+
+#include <boost/intrusive/list_hook.hpp>
 
 namespace sluice::detail {
 
@@ -37,19 +40,31 @@ struct rhythm {
     periodic_options options = {};
 };
 
-class SLUICE_DECL scheduled_job : public job {
+// A job in a timetable. Its schedule's lock guards its fields. It waits for its own end, to tell the schedule.
+class SLUICE_DECL scheduled_job
+    : public job,
+      public job_waiter,
+      public timetable_entry,
+      public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
 public:
-    std::chrono::nanoseconds time_left() const noexcept;
-    time_point help() override;
+    using hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
-    std::uint32_t slot = 0; // in the timetable, under its owner's lock
-    std::uint64_t rank = 0; // the order of submission, which breaks ties
+    scheduled_job() noexcept : job_waiter(milestone::finished) {}
+
+    bool is_periodic() const noexcept { return beat.counts != rhythm::kind::once; }
+    std::chrono::nanoseconds time_left() const noexcept;
+
     std::atomic<time_point> due{};
     rhythm beat;
-    std::shared_ptr<schedule_core> owner;
+    std::shared_ptr<schedule_core> schedule;
+    bool is_told_to_stop = false; // these two are for schedule_core::cancel_and_wait()
+    bool awaits_the_others = false;
 
-protected:
-    bool repeats(const std::exception_ptr& error, bool is_veto) noexcept override;
+private:
+    void wake() noexcept override;
+    time_point runnable_at() noexcept override;
+    void run_for_waiter() noexcept override;
+    bool repeats(std::exception_ptr& error, bool is_reported) noexcept override;
 };
 
 SLUICE_DECL void add_job(schedule_core& core, scheduled_job& j, start_time first, rhythm beat);

@@ -1,0 +1,117 @@
+#pragma once
+
+// then(), recover() and async_get(), for both kinds of future.
+
+#include <sluice/detail/dangling.hpp>
+#include <sluice/detail/dependent_job.hpp>
+#include <sluice/detail/execution_context_of.hpp>
+#include <sluice/detail/future_base.hpp>
+#include <sluice/detail/make_job.hpp>
+
+namespace sluice::detail {
+
+// What is passed to a continuation of a future<T> or shared_future<T>.
+template <class T, class Reader>
+using passed_t = decltype(read_value<T, Reader>(std::declval<job&>()));
+
+template <class F, class T, class Reader>
+struct continuation_result : std::invoke_result<std::decay_t<F>&, passed_t<T, Reader>> {};
+
+template <class F, class Reader>
+struct continuation_result<F, void, Reader> : std::invoke_result<std::decay_t<F>&> {};
+
+template <class F, class T, class Reader>
+concept continuation_of = std::is_constructible_v<std::decay_t<F>, F> && requires {
+    typename continuation_result<F, T, Reader>::type;
+};
+
+template <class R>
+inline constexpr bool is_future = false;
+
+template <class U>
+inline constexpr bool is_future<future<U>> = true;
+
+template <class R>
+struct unwrapped : std::type_identity<storable_t<typename awaited<R>::type>> {};
+
+template <class U>
+struct unwrapped<future<U>> : std::type_identity<U> {};
+
+template <class F, class T, class Reader>
+using then_result_t = typename unwrapped<typename continuation_result<F, T, Reader>::type>::type;
+
+template <class F>
+using recovery_result_t = std::invoke_result_t<std::decay_t<F>&, std::exception_ptr>;
+
+// It gives a T, an awaitable of one, or a future<T>.
+template <class F, class T>
+concept recovery_of = std::is_constructible_v<std::decay_t<F>, F> &&
+    (std::same_as<recovery_result_t<F>, future<T>> ||
+     (!is_future<recovery_result_t<F>> && std::convertible_to<typename unwrapped<recovery_result_t<F>>::type, T> &&
+      outlives_its_task<typename unwrapped<recovery_result_t<F>>::type, T>));
+
+template <class U>
+future<U> unwrap(future<future<U>> outer) {
+    job_ptr result(new value_job<U>);
+    unwrap_future(
+        future_access::reader_of(outer), *result,
+        [](job& j) -> outcome_reader& { return future_access::reader_of(value_of<future<U>>(j)); },
+        transfer_value<U, outcome_reader>);
+    return future_access::make<future<U>>(std::move(result));
+}
+
+// Makes a job of `body`, which gives a U or a future<U>, to run after `input`.
+template <class U, class Body>
+future<U> chain(const boost::asio::any_io_executor& executor, Body body, input_reader input,
+                value_transfer on_success) {
+    using stored = std::conditional_t<is_future<call_result_t<Body>>, future<U>, U>;
+    job_ptr j = make_job<stored>(std::move(body));
+    run_after(input, *j, executor, on_success);
+    auto result = future_access::make<future<stored>>(std::move(j));
+    if constexpr (is_future<call_result_t<Body>>)
+        return detail::unwrap(std::move(result));
+    else
+        return result;
+}
+
+template <class T, class F, class Reader>
+auto then(const boost::asio::any_io_executor& executor, F&& f, Reader& input) {
+    using reader = std::remove_const_t<Reader>;
+    require_target<std::decay_t<F>>(f);
+    auto body = [f = std::forward<F>(f), source = job_of(input)]() mutable -> decltype(auto) {
+        if constexpr (std::is_void_v<T>)
+            return static_cast<void>(source), std::invoke(f);
+        else
+            return std::invoke(f, read_value<T, reader>(*source));
+    };
+    return detail::chain<then_result_t<F, T, reader>>(executor, std::move(body), input, nullptr);
+}
+
+template <class T, class F, class Reader>
+future<T> recover(const boost::asio::any_io_executor& executor, F&& f, Reader& input) {
+    using reader = std::remove_const_t<Reader>;
+    require_target<std::decay_t<F>>(f);
+    auto body = [f = std::forward<F>(f), source = job_of(input)]() mutable -> decltype(auto) {
+        return std::invoke(f, std::is_same_v<reader, shared_reader> ? source->exception() : source->take_exception());
+    };
+    value_transfer on_success = transfer_value<T, reader>;
+    if constexpr (is_future<recovery_result_t<F>>) { // the job's value is a future, so a success must become one
+        on_success = [](job& from, job& to) {
+            job_ptr ready(new value_job<T>);
+            ready->start();
+            transfer_value<T, reader>(from, *ready);
+            ready->finish();
+            static_cast<value_job<future<T>>&>(to).store(future_access::make<future<T>>(std::move(ready)));
+        };
+    }
+    return detail::chain<T>(executor, std::move(body), input, on_success);
+}
+
+template <class T, class Token, class Reader>
+auto async_get(Token&& token, Reader reader) {
+    constexpr on_cancel effect = std::is_same_v<Reader, shared_reader> ? on_cancel::stop_waiting : on_cancel::cancel;
+    return async_result_operation<basic_result_outcome<T, Reader, milestone::settled, effect>>(
+        std::forward<Token>(token), [](const auto&, Reader held) { return held; }, std::move(reader));
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+// Making a job of a callable, which may be a function or a coroutine.
+
+#include <sluice/detail/callable_job.hpp>
+
+#include <boost/asio/awaitable.hpp>
+
+namespace sluice::detail {
+
+struct coroutine_body {
+    std::optional<boost::asio::awaitable<void>> awaitable;
+};
+
+// The callable stays in the job until the coroutine has ended, since a lambda's coroutine refers to its captures.
+template <class T, class F, class Base>
+class coroutine_job final : public value_job<T, Base> {
+    static_assert(std::is_same_v<typename call_result_t<F>::executor_type, boost::asio::any_io_executor>,
+                  "sluice: a coroutine task must return asio::awaitable<T>, with the default executor type");
+
+public:
+    template <class G>
+    coroutine_job(std::in_place_t, G&& g) : callable_(std::in_place, std::forward<G>(g)) {
+        this->set_coroutine();
+    }
+
+private:
+    boost::asio::awaitable<void> body() {
+        if constexpr (std::is_void_v<T>)
+            static_cast<void>(co_await detail::call(*callable_));
+        else
+            this->store(co_await detail::call(*callable_));
+    }
+
+    void make_coroutine(coroutine_body& out) override { out.awaitable.emplace(body()); }
+    void destroy_callable() noexcept override { callable_.reset(); }
+
+    std::optional<F> callable_;
+};
+
+template <class T, class Base = job, class F>
+boost::intrusive_ptr<Base> make_job(F&& f) {
+    using stored = std::decay_t<F>;
+    require_target<stored>(f);
+    if constexpr (coroutine_callable<F>)
+        return new coroutine_job<T, stored, Base>(std::in_place, std::forward<F>(f));
+    else
+        return new callable_job<T, stored, Base>(std::in_place, std::forward<F>(f));
+}
+
+// A task with a job but no future. One that is a task already keeps the job that it has.
+SLUICE_DECL task with_job(task t);
+
+template <class F>
+task make_futureless_job(F&& f) {
+    if constexpr (std::is_same_v<std::remove_cvref_t<F>, task>) {
+        return with_job(make_task(std::forward<F>(f)));
+    } else {
+        job_ptr j = make_job<void>(std::forward<F>(f));
+        j->set_futureless();
+        return to_task(std::move(j));
+    }
+}
+
+// What Sluice's own calls make of a callable that has no future.
+template <class F>
+task as_task(F&& f) {
+    if constexpr (coroutine_callable<F>)
+        return make_futureless_job(std::forward<F>(f));
+    else
+        return make_task(std::forward<F>(f));
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,124 @@
+#pragma once
+
+/// \file
+/// A service's bounds, deadlines, counters and drain, on an executor that the program already has.
+
+#include <sluice/detail/limiter_target.hpp>
+#include <sluice/limiter_options.hpp>
+#include <sluice/manual_clock.hpp>
+#include <sluice/permit.hpp>
+#include <sluice/task_service.hpp>
+
+namespace sluice {
+
+class io_pool;
+
+/// \cond
+namespace detail {
+
+class limiter_core;
+
+struct acquire_outcome : own_job_outcome {
+    using signature = void(boost::system::error_code, permit);
+
+    static std::tuple<boost::system::error_code, permit> get(job& j, bool) noexcept {
+        return {code_of(j), j.succeeded() ? std::move(value_of<permit>(j)) : permit()};
+    }
+};
+
+template <class Token>
+concept acquire_token = !std::same_as<std::remove_cvref_t<Token>, task_options> &&
+                        boost::asio::completion_token_for<Token, acquire_outcome::signature>;
+
+} // namespace detail
+/// \endcond
+
+/// A task_service with no threads, which lets a limited number of tasks be under way on another executor. It serves as
+/// a bulkhead, a bounded strand, a connection cap and an asynchronous semaphore.
+///
+/// A task never starts inside the call that offers it. With a limit of 1, tasks run one at a time and in order, and
+/// each sees what the one before did. A task that has its place but has not begun takes no queue capacity; it counts as
+/// queued, and can still expire, be cancelled or be handed back.
+///
+/// Tasks and acquires that wait, and tasks under way, count as work of the executor. A held permit and an idle limiter
+/// do not. A task that the executor destroys unrun settles with errc::shut_down, and counts as cancelled.
+///
+/// A blocking wait never runs a limiter's task. An untimed one throws deadlock_error where it could never end: on the
+/// only thread of a strand or a pool, and inside the tasks that hold all the places.
+///
+/// \par Lifetime
+/// The executor's context must outlive the limiter. Futures and permits may outlive both.
+class SLUICE_DECL limiter : public task_service {
+public:
+    /// Runs its tasks on `target`, any Asio executor or context. On a service they are continuations.
+    /// \throws std::invalid_argument naming the field that is wrong.
+    template <executor_or_context Target>
+    explicit limiter(Target&& target, limiter_options settings = {})
+        : limiter({detail::target_for_limiter(target)}, std::move(settings), nullptr) {}
+
+    /// The same, with deadlines, rate, shedding and timings that follow `clock`.
+    template <executor_or_context Target>
+    limiter(Target&& target, limiter_options settings, manual_clock& clock)
+        : limiter({detail::target_for_limiter(target)}, std::move(settings), &clock) {}
+
+    /// Starts each task on the loop that has the fewest of this limiter's.
+    explicit limiter(io_pool& loops, limiter_options settings = {});
+
+    /// The same, with deadlines, rate, shedding and timings that follow `clock`.
+    limiter(io_pool& loops, limiter_options settings, manual_clock& clock);
+
+    /// shutdown_now(). It does not wait for the tasks under way, and none begins after it.
+    ~limiter() override;
+
+    /// Waits for a place, in the same queue as tasks, and completes with `void(error_code, permit)`. It never calls the
+    /// rejection handler: if it is refused, evicted or shed, or expires, it fails with that errc.
+    ///
+    /// \par Completion executor
+    /// The handler's associated executor, or else the limiter's.
+    ///
+    /// \par Cancellation
+    /// Any type ends the wait with `asio::error::operation_aborted`, unless the place has just been granted.
+    template <detail::acquire_token Token = detail::default_token>
+    auto async_acquire(Token&& token = {}) {
+        return async_acquire(task_options{}, std::forward<Token>(token));
+    }
+
+    /// The same, with a label, a priority, a key or deadlines, which count from the start of the operation.
+    template <detail::acquire_token Token = detail::default_token>
+    auto async_acquire(const task_options& settings, Token&& token = {}) {
+        check(settings);
+        return detail::async_job_operation<detail::acquire_outcome>(
+            std::forward<Token>(token), begin_acquire{this, detail::owned_task_options(settings)});
+    }
+
+    /// A permit, or an empty one if it would have had to wait, which counts as rejected.
+    permit try_acquire(const task_options& settings = {});
+
+    /// Sets the limit, which must be at least 1. Lowering it stops nothing that has its place.
+    void set_limit(count limit);
+
+    /// The limit.
+    std::size_t limit() const;
+
+    /// \cond
+    friend detail::limiter_core& core_of(limiter& l) noexcept { return *l.core_; }
+    /// \endcond
+
+private:
+    struct begin_acquire {
+        detail::job_ptr operator()(const auto&) const { return self->acquire(settings.view()); }
+        boost::asio::any_io_executor default_executor() const { return self->first_executor(); }
+
+        limiter* self;
+        detail::owned_task_options settings;
+    };
+
+    limiter(std::vector<detail::limiter_target> targets, limiter_options settings, manual_clock* clock);
+
+    detail::job_ptr acquire(const task_options& settings);
+    boost::asio::any_io_executor first_executor() const;
+
+    detail::limiter_core* core_; // owned through task_service
+};
+
+} // namespace sluice

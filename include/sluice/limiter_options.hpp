@@ -1,0 +1,69 @@
+#pragma once
+
+/// \file
+/// A limiter's settings.
+
+#include <sluice/carry.hpp>
+#include <sluice/queue.hpp>
+#include <sluice/reject.hpp>
+#include <sluice/shedding.hpp>
+
+#include <string>
+
+namespace sluice {
+
+/// A value for limiter_options::rate: a token bucket, which starts full.
+struct rate {
+    count starts = 0;                       ///< How many tasks and permits may start in each `per`, evenly spaced.
+    duration per = std::chrono::seconds(1); ///< The length of that time.
+    count burst = 1;                        ///< How many may start at once after a pause.
+};
+
+/// \cond
+namespace detail {
+
+// A rejection_handler that prefers the form with two arguments, since a limiter has no executor_service to pass.
+struct limiter_rejection : rejection_handler {
+    limiter_rejection(const builtin_rejection& builtin = reject::abort) noexcept : rejection_handler(builtin) {}
+    limiter_rejection(rejection_handler handler) noexcept : rejection_handler(std::move(handler)) {}
+
+    template <std::invocable<task, boost::system::error_code> F>
+    limiter_rejection(F handler) : rejection_handler(refusal_function(std::move(handler))) {}
+};
+
+} // namespace detail
+/// \endcond
+
+/// The settings of a limiter.
+struct limiter_options {
+    /// Names it in errors and metrics. Empty means `limiter-N`.
+    std::string name = {};
+    /// The most tasks and permits that may be under way at once.
+    count limit = 1;
+    /// Where the others wait. With queue::handoff(), they are refused instead.
+    sluice::queue queue = sluice::queue::unbounded();
+    /// What happens to a task that cannot be accepted: a function `void(task, error_code)`, or any of sluice::reject
+    /// but `caller_runs`, which would break the limit.
+    detail::limiter_rejection on_reject = reject::abort;
+    /// Gets the exceptions of tasks that have no future. Unset prints them to stderr.
+    error_handler on_error = {};
+    /// The most that may be under way for one task_options::key. It does not apply to the empty key.
+    std::optional<count> limit_per_key = {};
+    /// The most that may wait for one key, which may be 0. It does not apply to the empty key.
+    std::optional<count> queue_per_key = {};
+    /// How fast tasks and permits may start. Unset means as fast as places come free.
+    std::optional<sluice::rate> rate = {};
+    /// Drops stale tasks under lasting overload. Unset drops none.
+    std::optional<shedding> shed = {};
+    /// What each task takes along from the thread that offers it: see sluice::carry().
+    detail::context_carrier context = {};
+    /// The most `async_post` calls that may wait for room.
+    count max_waiters = 1024;
+    /// Whether to measure queue wait and run time, for `timings()` and prometheus_text().
+    bool timings = false;
+    /// Gets the exception of a task whose future went without anyone reading that. It is never called once the limiter
+    /// has been destroyed.
+    error_handler on_unobserved = {};
+};
+
+} // namespace sluice

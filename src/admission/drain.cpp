@@ -1,0 +1,83 @@
+#include "admission/service_parts.hpp"
+
+#include <sluice/detail/callable_job.hpp>
+#include <sluice/drain_report.hpp>
+
+namespace sluice::detail {
+namespace {
+
+// Ends when the service terminates, the grace period passes or the wait is cancelled, whichever starts it first.
+class drain_job final : public value_job<drain_report>, private job_waiter {
+public:
+    explicit drain_job(std::weak_ptr<service_parts> service) noexcept
+        : job_waiter(milestone::finished), service_(std::move(service)) {}
+
+    void await(job& termination) noexcept {
+        intrusive_ptr_add_ref(this);
+        termination.attach(*this);
+    }
+
+    void end_grace() noexcept {
+        end([](service_parts& service, drain_report& report) {
+            std::vector<task> dropped = service.shutdown_now(&report.still_running);
+            report.dropped = dropped.size();
+            for (task& t : dropped)
+                service.entrance.drop(std::move(t), errc::shut_down);
+        });
+    }
+
+private:
+    // `if_unclean` fills in the report of a service that has not terminated.
+    void end(void (*if_unclean)(service_parts&, drain_report&)) noexcept {
+        if (!start())
+            return;
+        const auto service = service_.lock();
+        drain_report report{.clean = !service || service->control.state() == run_state::terminated};
+        try {
+            if (!report.clean)
+                if_unclean(*service, report);
+        } catch (...) {
+            service->backend.report(std::current_exception());
+        }
+        store(std::move(report));
+        finish();
+    }
+
+    void interrupt(bool) noexcept override {
+        end([](service_parts& service, drain_report& report) {
+            report.still_running = service.backend.running_labels();
+        });
+    }
+
+    void wake() noexcept override {
+        const job_ptr attached(this, false);
+        interrupt(false);
+    }
+
+    std::weak_ptr<service_parts> service_;
+};
+
+} // namespace
+
+job_ptr service_parts::drain(duration grace) {
+    const boost::intrusive_ptr<drain_job> j(new drain_job(backend.pin()));
+    const bool needs_alarm = grace.count() > 0 && grace != duration::never();
+    const std::shared_ptr<alarm_clock>& timekeeper = entrance.clock();
+    if (needs_alarm) { // first, as it needs memory
+        set_alarm_for(*j, timekeeper, later(timekeeper->now(), grace),
+                      [](job& late) { static_cast<drain_job&>(late).end_grace(); });
+    }
+    shutdown();
+    j->await(*control.termination_event());
+    if (grace.count() <= 0)
+        j->end_grace();
+    try {
+        if (needs_alarm && !j->reached(milestone::decided))
+            timekeeper->start();
+    } catch (...) { // the drain goes on, and its deadline is kept as soon as any thread can start to ring it
+        backend.report(std::current_exception());
+    }
+    return j;
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,120 @@
+#include <sluice/task_service.hpp>
+
+#include "admission/service_parts.hpp"
+#include "task/task_frame.hpp"
+
+namespace sluice {
+
+using detail::run_state;
+
+task_service::~task_service() = default;
+
+// Those that can end the service work on a copy of the pointer: a thread that awaits termination may destroy this
+// object before they return.
+void task_service::shutdown() {
+    std::shared_ptr(parts_)->shutdown();
+}
+
+std::vector<task> task_service::shutdown_now() {
+    std::vector<task> left = std::shared_ptr(parts_)->shutdown_now();
+    std::erase_if(left, [](task& t) { return detail::job_in(t) && detail::job_in(t)->is_permit(); });
+    return left;
+}
+
+detail::job_ptr task_service::drain(duration grace) {
+    return std::shared_ptr(parts_)->drain(grace);
+}
+
+std::optional<task> task_service::evict_oldest() {
+    return std::shared_ptr(parts_)->entrance.evict_oldest();
+}
+
+void task_service::set_queue_capacity(count capacity) {
+    std::shared_ptr(parts_)->entrance.set_capacity(capacity);
+}
+
+void task_service::join() {
+    const auto parts = parts_;
+    parts->backend.refuse_own_thread("join()");
+    parts->backend.wait_for_no_work();
+    parts->shutdown();
+    wait_for(*parts->control.termination_event(), detail::milestone::settled);
+}
+
+bool task_service::await_termination(duration timeout) {
+    if (is_terminated())
+        return true;
+    if (timeout == duration::never() || parts_->backend.refuses_timed_waits())
+        parts_->backend.refuse_own_thread("await_termination()");
+    const detail::job_ptr end = termination_event();
+    if (detail::task_frame::holds(*end))
+        detail::throw_error(errc::would_deadlock, "await_termination() in on_terminated");
+    return wait_for(*end, detail::milestone::settled, detail::deadline_after(timeout));
+}
+
+void task_service::wait_idle() {
+    parts_->backend.refuse_own_thread("wait_idle()");
+    parts_->backend.wait_idle();
+}
+
+bool task_service::is_shutdown() const noexcept {
+    return parts_->control.is_shutdown();
+}
+
+bool task_service::is_terminated() const noexcept {
+    return parts_->control.state() == run_state::terminated;
+}
+
+detail::job_ptr task_service::shutdown_event() const {
+    return parts_->control.shutdown_event();
+}
+
+detail::job_ptr task_service::termination_event() const {
+    return parts_->control.termination_event();
+}
+
+void task_service::refuse_own_context(const boost::asio::execution_context* context) const {
+    parts_->backend.refuse_own_context(context);
+}
+
+void task_service::refuse_own_coroutine() const {
+    parts_->backend.refuse_own_coroutine();
+}
+
+void task_service::check(const task_options& settings) const {
+    parts_->entrance.check(settings);
+}
+
+void task_service::offer(task&& t) {
+    parts_->entrance.offer(t, {});
+}
+
+void task_service::offer(task&& t, const task_options& settings, detail::on_refusal refusal) {
+    if (refusal == detail::on_refusal::call_handler)
+        parts_->entrance.offer(t, settings);
+    else
+        parts_->entrance.try_offer(t, settings);
+}
+
+detail::job_ptr task_service::offer_when_room(task t) {
+    return parts_->entrance.offer_when_room(std::move(t));
+}
+
+const std::string& task_service::name() const noexcept {
+    return parts_->name;
+}
+
+statistics task_service::stats() const {
+    return parts_->stats();
+}
+
+std::optional<task_timings> task_service::timings() const {
+    if (!parts_->entrance.has_timings())
+        return std::nullopt;
+    task_timings result = parts_->backend.timings();
+    if (const detail::time_point oldest = parts_->backend.oldest(); oldest != detail::never)
+        result.oldest_queued = parts_->entrance.clock()->now() - oldest;
+    return result;
+}
+
+} // namespace sluice

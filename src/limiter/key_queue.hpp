@@ -1,0 +1,102 @@
+#pragma once
+
+#include "queue/arrival_list.hpp"
+
+#include <boost/intrusive/set.hpp>
+
+namespace sluice::detail {
+
+struct key_state;
+
+// One of a limiter's places: whose it is, and on which of the limiter's executors.
+struct place {
+    key_state* key = nullptr;
+    std::size_t lane = 0;
+};
+
+// A task that a limiter has accepted, and that has not begun.
+struct limiter_entry : task_node {
+    using task_node::task_node;
+
+    boost::intrusive::list_member_hook<> line_hook; // in its key's line, or once it has a place, in its lane's
+    place held;                                     // only the key is set until it has a place
+    bool has_place = false;
+};
+
+using entry_line = boost::intrusive::list<
+    limiter_entry,
+    boost::intrusive::member_hook<limiter_entry, boost::intrusive::list_member_hook<>, &limiter_entry::line_hook>>;
+
+struct key_state : recycled {
+    std::size_t hash = 0;
+    boost::intrusive::set_member_hook<> by_name;
+    std::string name;
+    entry_line waiting;
+    std::size_t under_way = 0;
+    boost::intrusive::list_member_hook<> by_turn;
+    boost::intrusive::set_member_hook<> by_length;
+};
+
+// A FIFO for each key, and turns between the keys. It has no lock. A key exists only while it has a task.
+//
+// Keys are clients' text, so they are kept in a balanced tree, where no choice of them can make a lookup slow.
+class key_queue {
+public:
+    key_queue(std::size_t limit_per_key, std::size_t queue_per_key) noexcept
+        : limit_per_key_(limit_per_key), queue_per_key_(queue_per_key) {}
+
+    // Makes the key if it is new. The caller must give it a task, or call forget_if_unused().
+    key_state& get(std::string_view name);
+    void forget_if_unused(key_state& key) noexcept;
+    key_state& empty_key() noexcept { return empty_key_; }
+
+    bool may_start(const key_state& key) const noexcept {
+        return &key == &empty_key_ || key.under_way < limit_per_key_;
+    }
+    bool is_full(const key_state& key) const noexcept {
+        return &key != &empty_key_ && key.waiting.size() >= queue_per_key_;
+    }
+
+    void push(limiter_entry& entry) noexcept;
+    void erase(limiter_entry& entry) noexcept;
+    // The first task of the key whose turn it is; null if no key that may start one has any.
+    limiter_entry* next() noexcept { return turns_.empty() ? nullptr : &turns_.front().waiting.front(); }
+    // A task of `key` has got a place, which uses up the key's turn; or it has given one back.
+    void started(key_state& key) noexcept;
+    void ended(key_state& key) noexcept;
+
+    // The oldest task of the key `name`, or of the key that has the most. Null if there is none.
+    limiter_entry* oldest_of(std::string_view name) noexcept;
+    limiter_entry* oldest_of_longest() noexcept;
+
+private:
+    using lookup = std::pair<std::size_t, std::string_view>; // most comparisons end at the hash
+
+    struct name_of {
+        using type = lookup;
+        lookup operator()(const key_state& key) const noexcept { return {key.hash, key.name}; }
+    };
+    struct is_longer {
+        bool operator()(const key_state& a, const key_state& b) const noexcept {
+            return a.waiting.size() > b.waiting.size();
+        }
+    };
+    template <auto Hook>
+    using set_hook = boost::intrusive::member_hook<key_state, boost::intrusive::set_member_hook<>, Hook>;
+
+    static lookup lookup_for(std::string_view name) noexcept { return {std::hash<std::string_view>()(name), name}; }
+    void update_turn(key_state& key) noexcept;
+    void update_length(key_state& key) noexcept;
+
+    const std::size_t limit_per_key_;
+    const std::size_t queue_per_key_;
+    key_state empty_key_; // in neither tree
+    boost::intrusive::set<key_state, set_hook<&key_state::by_name>, boost::intrusive::key_of_value<name_of>> names_;
+    boost::intrusive::multiset<key_state, set_hook<&key_state::by_length>, boost::intrusive::compare<is_longer>>
+        lengths_;
+    boost::intrusive::list<
+        key_state, boost::intrusive::member_hook<key_state, boost::intrusive::list_member_hook<>, &key_state::by_turn>>
+        turns_; // the keys that have a task waiting, and may start it
+};
+
+} // namespace sluice::detail

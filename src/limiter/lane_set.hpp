@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/call_guard.hpp"
+
+#include <sluice/detail/limiter_target.hpp>
+#include <sluice/detail/posted_operation.hpp>
+
+namespace sluice::detail {
+
+// The executors of a limiter, one lane each, and what it has outstanding on them: posted batches, and a work guard.
+//
+// The limiter's lock guards all of it. An executor may run user code, such as a thread factory, so the members that are
+// given the lock release it while they use one.
+class lane_set {
+public:
+    using lock_type = std::unique_lock<mutex>;
+
+    class client {
+    public:
+        // Each post() ends in one of these, with no lock held.
+        virtual void run_batch(std::size_t lane) noexcept = 0;
+        virtual void batch_dropped(std::size_t lane) noexcept = 0;
+
+    protected:
+        ~client() = default;
+    };
+
+    lane_set(client& c, std::vector<limiter_target> targets);
+
+    std::size_t size() const noexcept { return lanes_.size(); }
+    bool is_open() const noexcept { return targets_ != nullptr; }
+    // Empty once the set is closed.
+    boost::asio::any_io_executor executor(std::size_t lane) const;
+    // Whether the executor of `lane` can run nothing else while the calling thread is busy.
+    bool is_only_thread(std::size_t lane) const noexcept;
+
+    // The batches of `lane` that have been posted and have not begun. A running batch adds itself while it can go on.
+    std::size_t& pending(std::size_t lane) noexcept { return lanes_[lane].pending; }
+    // Whether any batch is pending or running.
+    bool has_batches() const noexcept { return batches_ > 0; }
+    void batch_ended() noexcept { --batches_; }
+    void post(lock_type& lock, std::size_t lane) noexcept;
+
+    // Makes or destroys the work guard, as need be. Returns whether it did.
+    bool update_guard(lock_type& lock, bool has_waiting_tasks) noexcept;
+    // Lets go of the executors, once no other thread is inside a call of one. It returns with the lock released.
+    void close(lock_type lock) noexcept;
+
+private:
+    struct lane_state final : posted_operation {
+        void run() override { owner->run_batch(index); }
+        void drop() noexcept override { owner->batch_dropped(index); }
+
+        client* owner = nullptr;
+        std::size_t index = 0;
+        std::size_t pending = 0;
+    };
+
+    template <class Use>
+    void use_executor(lock_type& lock, std::size_t lane, Use use) noexcept;
+
+    std::vector<lane_state> lanes_; // never resized
+    std::shared_ptr<const std::vector<limiter_target>> targets_;
+    call_guard in_use_;
+    boost::asio::any_io_executor guard_;
+    std::size_t batches_ = 0;
+    std::size_t posts_in_progress_ = 0;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "admission/task_backend.hpp"
+#include "limiter/key_queue.hpp"
+#include "limiter/token_bucket.hpp"
+
+namespace sluice::detail {
+
+// A limiter's decisions: who has a place, and who gets the next. It has no threads, locks or clocks.
+//
+// A task waits, then has a place, then begins. The table holds it until it begins, and its place until that is
+// released.
+class place_table {
+public:
+    // Throws std::invalid_argument naming the setting that is wrong.
+    place_table(const limiter_options& settings, std::size_t lanes, time_point now);
+
+    std::size_t limit() const noexcept { return limit_; }
+    void set_limit(std::size_t limit) noexcept { limit_ = limit; }
+    void set_capacity(std::size_t capacity) noexcept { capacity_ = capacity; }
+    bool has_rate() const noexcept { return rate_.has_value(); }
+
+    // The tasks that have not begun, and those of them that have no place.
+    std::size_t size() const noexcept { return arrivals_.size(); }
+    std::size_t waiting() const noexcept { return waiting_; }
+    std::uint64_t accepted() const noexcept { return accepted_; }
+    time_point oldest_stamp() const noexcept { return arrivals_.oldest_stamp(); }
+
+    // Gives a task a place or queues it, and makes `host` the host of its job. No task that is waiting may be able to
+    // start.
+    verdict add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode, time_point now);
+    // The same for a task that comes with a place.
+    bool add_placed(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, std::size_t lane) noexcept;
+
+    // The waiting task that is to get the next place, if one can be had at `now`, gets it.
+    bool grant_next(time_point now) noexcept;
+    bool can_grant(time_point now) noexcept { return keys_.next() && has_free_place(now); }
+    bool has_free_place(time_point now) const noexcept {
+        return under_way_ < limit_ && (!rate_ || rate_->ready_at() <= now);
+    }
+    // Whether a task that has waited since before `sequence` could take a free place.
+    bool has_older_claim(std::uint64_t sequence) noexcept;
+    // When the rate allows the next start; `never` if the limit does not.
+    time_point rate_allows_at() const noexcept { return under_way_ < limit_ ? rate_->ready_at() : never; }
+    // Whether a task waits that its key would let start.
+    bool has_claim() noexcept { return keys_.next() != nullptr; }
+
+    // Takes a free place for the empty key, and gives any back.
+    place take_place(time_point now) noexcept { return take_place(keys_.empty_key(), now); }
+    place reserved(std::size_t lane) noexcept { return {&keys_.empty_key(), lane}; }
+    void release(place held) noexcept;
+
+    // The tasks that have a place, in the order in which they got it. Permits are kept apart, since they need no
+    // executor.
+    entry_line& ready(std::size_t lane) noexcept { return lanes_[lane].ready; }
+    entry_line& ready_permits() noexcept { return ready_permits_; }
+
+    // These choose a task, or return null.
+    static limiter_entry* find(const job& j) noexcept { return arrival_list<limiter_entry>::find(j); }
+    limiter_entry* oldest() noexcept { return arrivals_.empty() ? nullptr : &arrivals_.oldest(); }
+    limiter_entry* victim(std::optional<std::string_view> key) noexcept;
+    // In the order in which they would have begun. It may only be passed to remove().
+    limiter_entry* first_to_hand_back() noexcept;
+
+    // These take a task out. After begin() the caller has its place; remove() gives that back.
+    closure begin(limiter_entry& entry) noexcept;
+    closure remove(limiter_entry& entry) noexcept;
+
+private:
+    struct lane_state {
+        entry_line ready;
+        std::size_t places = 0;
+    };
+
+    place take_place(key_state& key, time_point now) noexcept;
+    void give_place(limiter_entry& entry, place held) noexcept;
+    entry_line& line_of(limiter_entry& entry) noexcept;
+    void unqueue(limiter_entry& entry) noexcept;
+
+    std::size_t limit_;
+    std::size_t capacity_;
+    const bool takes_keys_;
+    const std::unique_ptr<task_order> order_; // if there is one, the keys' lines only keep the order of arrival
+    std::optional<token_bucket> rate_;
+    arrival_list<limiter_entry> arrivals_;
+    key_queue keys_;
+    std::vector<lane_state> lanes_;
+    entry_line ready_permits_;
+    const limiter_entry* popped_ = nullptr; // it has left `order_` already
+    std::size_t next_lane_ = 0;
+    std::size_t under_way_ = 0;
+    std::size_t waiting_ = 0;
+    std::uint64_t accepted_ = 0;
+};
+
+// The limit that `value` gives. Throws std::invalid_argument naming `setting` if it is below 1.
+std::size_t checked_limit(count value, const char* setting);
+
+} // namespace sluice::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "queue/stamp.hpp"
+#include "task/job_container.hpp"
+#include "task/job_details.hpp"
+
+#include <sluice/queued_task.hpp>
+
+#include <boost/intrusive/list.hpp>
+
+namespace sluice::detail {
+
+// A task in a node of its own, with what a task_order may ask about it.
+struct task_node : recycled, queued_facts, boost::intrusive::list_base_hook<> {
+    // The task itself comes later, in arrival_list::add().
+    explicit task_node(task& t) noexcept {
+        if (const job* j = job_in(t); j && j->details()) {
+            priority = j->details()->priority;
+            label = j->label();
+        }
+    }
+
+    closure work{};
+};
+
+// Owns such nodes in the order of their arrival, whatever order they leave in. It has no lock.
+template <std::derived_from<task_node> Node>
+class arrival_list : private job_container {
+public:
+    bool empty() const noexcept { return nodes_.empty(); }
+    std::size_t size() const noexcept { return nodes_.size(); }
+    Node& oldest() noexcept { return static_cast<Node&>(nodes_.front()); }
+    time_point oldest_stamp() const noexcept { return empty() ? never : stamp_of(nodes_.front().work); }
+    // Null if the job has been removed.
+    static Node* find(const job& j) noexcept { return entry_of<Node>(j); }
+
+    Node& add(std::unique_ptr<Node> node, task& t) noexcept {
+        if (job* j = job_in(t))
+            set_entry(*j, node.get());
+        node->work = release(t);
+        nodes_.push_back(*node);
+        return *node.release();
+    }
+
+    // Frees the node. The caller must run, drop or adopt the result.
+    closure remove(Node& node) noexcept {
+        closure work = node.work;
+        if (job* j = job_in(work))
+            set_entry(*j, nullptr);
+        nodes_.erase(nodes_.iterator_to(node));
+        delete &node;
+        return work;
+    }
+
+private:
+    boost::intrusive::list<task_node> nodes_;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/report.hpp"
+#include "task/job_details.hpp"
+
+namespace sluice::detail {
+
+// The request context of one run of a job. It works on a copy, so that each run of a periodic job starts afresh.
+class carried_context {
+public:
+    // Puts the job's value in force on this thread. Returns what the user's functions threw, if anything.
+    std::exception_ptr enter(const job& j) noexcept {
+        if (!j.details() || !j.details()->context)
+            return nullptr;
+        try {
+            if (!value_)
+                value_ = j.details()->context->clone();
+            value_->swap_with_thread();
+            is_in_force_ = true;
+            return nullptr;
+        } catch (...) {
+            return std::current_exception();
+        }
+    }
+
+    // Puts the thread's own value back, and keeps the task's for the next enter().
+    void leave() noexcept {
+        try {
+            if (std::exchange(is_in_force_, false))
+                value_->swap_with_thread();
+        } catch (...) {
+            report({}, "a request context", std::current_exception());
+        }
+    }
+
+private:
+    std::unique_ptr<carried_value> value_;
+    bool is_in_force_ = false;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,72 @@
+#include "task/run.hpp"
+
+#include "task/carried_context.hpp"
+#include "task/coroutine.hpp"
+
+namespace sluice::detail {
+
+std::unique_ptr<coroutine_observer> run_observer::for_coroutine() {
+    return nullptr;
+}
+
+void expire_if_overdue(job& j) noexcept {
+    const job_details* d = j.details();
+    if (d && d->has_deadline() && d->clock->now() >= std::min(d->start_by, d->end_by))
+        j.expire_unstarted(d->start_by <= d->end_by ? errc::expired : errc::timed_out);
+}
+
+bool start_run(job& j, run_observer& observer) noexcept {
+    expire_if_overdue(j);
+    if (j.start())
+        return true;
+    observer.skipped(j.reached(milestone::decided) ? j.error() : errc{});
+    return false;
+}
+
+void end_run(job& j, const task_context* context, run_observer& observer, std::exception_ptr error, bool vetoed,
+             errc why) noexcept {
+    run_result result{
+        .unclaimed = j.has_future() ? nullptr : error, .failed = error || why != errc{}, .vetoed = vetoed};
+    {
+        const task_frame frame(&j, context);
+        if (why == errc{} && j.repeats(error, vetoed)) {
+            observer.returned(result);
+        } else {
+            j.destroy_callable();
+            observer.returned(result);
+            // A job with no future keeps no exception, which would otherwise be destroyed wherever the job is.
+            if (!j.finish(j.has_future() ? std::move(error) : nullptr, why))
+                result.timed_out = j.error() == errc::timed_out;
+        }
+    }
+    observer.ended(std::move(result));
+}
+
+void run_job(job& j, const task_context* context, run_observer& observer) noexcept {
+    if (!start_run(j, observer))
+        return;
+    // The hooks run inside this frame but outside the job's own, so they may wait for the job's future.
+    const task_frame around(nullptr, context);
+    std::exception_ptr error = j.is_coroutine() ? launch_coroutine(j, context, observer) : nullptr;
+    if (j.is_coroutine() && !error)
+        return;
+
+    carried_context values;
+    if (!error)
+        error = values.enter(j);
+    bool vetoed = true;
+    try {
+        observer.starting(&j);
+        vetoed = false;
+        if (!error) {
+            const task_frame frame(&j, context);
+            j.invoke();
+        }
+    } catch (...) {
+        error = std::current_exception();
+    }
+    end_run(j, context, observer, std::move(error), vetoed);
+    values.leave();
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+// The one way in which a task is run: by a worker, by a limiter, by a task that waits for it, by caller_runs or by
+// hand. What differs between them is in the observer.
+
+#include "task/task_frame.hpp"
+#include "task/task_slot.hpp"
+
+namespace sluice::detail {
+
+class coroutine_observer;
+
+struct run_result {
+    std::exception_ptr unclaimed; // the exception of a task that has no future to give it to
+    bool failed = false;
+    bool vetoed = false;    // run_observer::starting() threw, so the body never ran
+    bool timed_out = false; // its future settled with errc::timed_out while it ran
+};
+
+// Whoever has a task run. It gets either skipped(), or starting(), returned() and ended() in that order.
+class run_observer {
+public:
+    // The task was cancelled or overdue, and did not start.
+    virtual void skipped(errc /*why*/) noexcept {}
+    // `j` is null for a bare task. Throwing fails the task unrun.
+    virtual void starting(job* /*j*/) {}
+    // The body has returned and its captures are gone, and the future is about to settle. Not called for a bare task.
+    virtual void returned(const run_result&) noexcept {}
+    virtual void ended(run_result result) noexcept = 0;
+    // A coroutine task outlasts the call, so it gets an observer of its own, which hears all the above instead. Null
+    // means that there is no executor: the coroutine then runs to its end inside the call, and this one hears of it.
+    virtual std::unique_ptr<coroutine_observer> for_coroutine();
+
+protected:
+    ~run_observer() = default;
+};
+
+// For a job that has a future, and that nobody counts.
+struct silent_observer final : run_observer {
+    void ended(run_result) noexcept override {}
+};
+
+// Runs a loose job, unless it has been cancelled or is overdue.
+void run_job(job& j, const task_context* context, run_observer& observer) noexcept;
+
+// Runs and frees `c`. It is a template so that a bare task, with an observer that is final, costs no virtual call.
+template <std::derived_from<run_observer> Observer>
+void run_task(closure& c, const task_context* context, Observer& observer) noexcept {
+    if (job* j = job_in(c))
+        return run_job(*job_ptr(j, false), context, observer);
+    const task_frame frame(nullptr, context);
+    run_result result{.unclaimed = nullptr, .vetoed = true};
+    try {
+        observer.starting(nullptr);
+        result.vetoed = false;
+        c.ops->run(c);
+    } catch (...) {
+        result.failed = true;
+        result.unclaimed = std::current_exception();
+    }
+    if (result.vetoed)
+        c.ops->drop(c);
+    observer.ended(std::move(result));
+}
+
+// For a task that is run inside its caller's own call, who then gets the exception if there is no future.
+class caller_observer : public run_observer {
+public:
+    void run(task& t) {
+        closure c = release(t);
+        run_task(c, task_frame::current_context(), *this);
+        if (error_)
+            std::rethrow_exception(std::exchange(error_, nullptr));
+    }
+
+    void ended(run_result result) noexcept final { error_ = std::move(result.unclaimed); }
+
+private:
+    std::exception_ptr error_;
+};
+
+// The steps of run_job(), for the tasks whose end comes in a later call: coroutines and permits.
+
+// Ends a job whose deadline has passed, although its alarm may not have rung yet.
+void expire_if_overdue(job& j) noexcept;
+// Returns false, having told the observer, if the job has been cancelled or is overdue.
+bool start_run(job& j, run_observer& observer) noexcept;
+// `why`, if it is set, becomes the outcome instead of `error`.
+void end_run(job& j, const task_context* context, run_observer& observer, std::exception_ptr error, bool vetoed = false,
+             errc why = {}) noexcept;
+
+} // namespace sluice::detail

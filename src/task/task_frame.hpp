@@ -1,0 +1,82 @@
+#pragma once
+
+#include "task/task_runner.hpp"
+#include "task/thread_state.hpp"
+
+#include <optional>
+
+namespace sluice::detail {
+
+// What the tasks of one pool, limiter or scheduler share. Any of it may be missing.
+struct task_context {
+    task_runner* runner = nullptr;
+    std::stop_token stop = {};           // stops them all; it is also the token of those that have no job
+    std::stop_token coroutine_stop = {}; // stops only the coroutine tasks
+};
+
+// Passes a stop request on to a job.
+struct stop_job {
+    void operator()() const noexcept {
+        if (!unless_shared || !target->is_shared())
+            job_ptr(target)->request_stop();
+    }
+
+    job* target;
+    bool unless_shared = false;
+};
+
+// An entry in the stack of what the calling thread is doing for Sluice. It answers two questions: which task is
+// running here, and whether a wait for some job would be a wait for this thread itself.
+class task_frame {
+public:
+    // A task runs in `context`. `j` is null if it is bare. With both null, it is a continuation, which is no task.
+    task_frame(job* j, const task_context* context) noexcept
+        : job_(j), context_(context), task_(this), outer_(std::exchange(innermost_frame(), this)) {}
+
+    // `j` is in this thread's hands, and the running task stays what it was. If the thread runs `j` inside this frame,
+    // a request on `waiter_stop` is passed on to it.
+    explicit task_frame(job& j, const std::stop_token* waiter_stop = nullptr) noexcept
+        : job_(&j), context_(current_context()), task_(innermost_frame() ? innermost_frame()->task_ : nullptr),
+          outer_(std::exchange(innermost_frame(), this)), waiter_stop_(waiter_stop) {}
+
+    task_frame(const task_frame&) = delete;
+    ~task_frame() { innermost_frame() = outer_; }
+
+    // Null outside a task.
+    static const task_context* current_context() noexcept {
+        return innermost_frame() ? innermost_frame()->context_ : nullptr;
+    }
+
+    static task_runner* current_runner() noexcept {
+        const task_context* context = current_context();
+        return context ? context->runner : nullptr;
+    }
+
+    static std::stop_token current_stop_token();
+
+    // Whether a job in this thread's hands matches.
+    template <class Predicate>
+    static bool any(Predicate matches) noexcept {
+        for (const task_frame* f = innermost_frame(); f; f = f->outer_) {
+            if (f->job_ && matches(*f->job_))
+                return true;
+        }
+        return false;
+    }
+
+    static bool holds(const job& j) noexcept {
+        return any([&](const job& held) { return &held == &j; });
+    }
+
+private:
+    job* const job_;
+    const task_context* const context_;
+    task_frame* const task_; // the innermost frame of the first kind
+    task_frame* const outer_;
+    const std::stop_token* const waiter_stop_ = nullptr;
+    // These are made when a task first asks for its token, so that the others pay nothing.
+    std::optional<std::stop_callback<stop_job>> from_pool_;
+    std::optional<std::stop_callback<stop_job>> from_waiter_;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sluice/detail/job.hpp>
+
+#include <boost/intrusive/list.hpp>
+
+namespace sluice::detail {
+
+// A pool, as one of its tasks that waits for another sees it.
+class task_runner : public job_host {
+public:
+    // While one exists, the calling worker is blocked on a queued job because it has no stack to run that job on.
+    class blocked_worker : public boost::intrusive::list_base_hook<> {
+    public:
+        // Throws deadlock_error if every worker is then blocked in this way, and the pool can have no more.
+        blocked_worker(task_runner* pool, const job& awaited);
+        blocked_worker(const blocked_worker&) = delete;
+        ~blocked_worker() { leave(); }
+
+    private:
+        void leave() noexcept;
+
+        task_runner* const pool_;
+        const job& awaited_;
+    };
+
+    // Whether the calling thread is in a place where it may run a task inside another: not in a strand.
+    virtual bool may_nest() const noexcept = 0;
+    // Runs `j` on this thread, if it is still waiting in this pool.
+    virtual void run_here(job& j) noexcept = 0;
+    virtual bool has_free_worker() const noexcept = 0;
+    // Whether no other worker can exist.
+    virtual bool is_single_threaded() const noexcept = 0;
+
+protected:
+    ~task_runner() = default;
+
+    virtual std::size_t worker_count() const noexcept = 0;
+    virtual bool add_worker() noexcept = 0;
+
+private:
+    mutex mutex_; // guards `blocked_`
+    boost::intrusive::list<blocked_worker> blocked_;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "time/alarm.hpp"
+
+#include <sluice/task_options.hpp>
+
+namespace sluice::detail {
+
+// Gives `j` the deadlines in `settings`, counted from now on `clock`. Those that it has already still hold.
+void set_deadlines(job& j, const task_options& settings, const std::shared_ptr<alarm_clock>& timekeeper);
+
+// Sets alarms for the job's deadlines, unless it has them. They belong to the job, and ring wherever it is by then.
+// Throws std::system_error if there is no thread to ring them.
+void watch_deadlines(job& j);
+
+} // namespace sluice::detail
