@@ -120,7 +120,8 @@ statistics pool_core::stats() const {
     for (const pool_worker& w : workers_)
         w.add_to(s);
     // Posts are read after the tasks that they led to.
-    s.submitted = queue_.accepted();
+    const std::uint64_t counted_twice = put_back_.load();
+    s.submitted = queue_.accepted() - counted_twice;
     for (const pool_worker& w : workers_)
         s.submitted += w.local_posts.get();
     s.queued = excess(s.submitted, s.completed + s.active);

@@ -43,6 +43,7 @@ private:
     void run_thread(pool_worker& w) noexcept;
     void call_hook(const std::function<void()>& hook) const noexcept;
     void leave(pool_worker& w) noexcept;
+    void put_back(const closure& c) noexcept;
 
     // The worker's loop, and what it asks of its pool.
     void serve(pool_worker& w) noexcept;
@@ -65,6 +66,7 @@ private:
     std::optional<local_queues> local_;
     std::atomic<bool> stopped_{false};
     std::atomic<bool> joining_{false};
+    std::atomic<std::uint64_t> put_back_{0}; // handlers that `queue_` has counted a second time
     fifo_queue queue_{lot()};
 
     alignas(cache_line) std::mutex join_mutex_; // guards `threads_`

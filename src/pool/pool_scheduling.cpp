@@ -33,7 +33,22 @@ void pool_core::serve(pool_worker& w) noexcept {
 }
 
 bool pool_core::take(pool_worker& w, closure& out) noexcept {
-    return local_ ? local_->take(w, w.own, out) : queue_.pop(out, !w.posted);
+    if (!(local_ ? local_->take(w, w.own, out) : queue_.pop(out, !w.posted)))
+        return false;
+    // Since this worker last looked, a thread may have called stop() and then posted. That handler must not run.
+    if (keeps(w)) [[likely]]
+        return true;
+    put_back(out);
+    return false;
+}
+
+// Leaves a handler for the pool's destructor.
+void pool_core::put_back(const closure& c) noexcept {
+    task t = adopt(c);
+    persist(name(), [&] {
+        queue_.push(t, task_queue::push_mode::if_open);
+        ++put_back_;
+    });
 }
 
 void pool_core::run(pool_worker& w, closure& c) noexcept {

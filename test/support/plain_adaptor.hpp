@@ -10,7 +10,7 @@ namespace test {
 template <class Executor>
 class plain_adaptor {
 public:
-    explicit plain_adaptor(const Executor& inner) noexcept : inner_(inner) {}
+    explicit plain_adaptor(Executor inner) noexcept : inner_(std::move(inner)) {}
 
     boost::asio::execution_context& query(boost::asio::execution::context_t context) const noexcept {
         return boost::asio::query(inner_, context);

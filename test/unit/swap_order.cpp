@@ -22,11 +22,11 @@
 #include <sys/wait.h>
 
 using namespace test;
-using socket_type = asio::local::stream_protocol::socket;
 
 BOOST_AUTO_TEST_SUITE(swap_order)
 
 using pools = std::tuple<asio::thread_pool, sluice::thread_pool>;
+using socket_type = asio::local::stream_protocol::socket;
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(tasks_may_wait_for_their_turn_to_write, Pool, pools) {
     std::mutex mutex;
@@ -141,6 +141,19 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_deferred_function_waits_for_its_caller_to_return
     });
     pool.join();
     CHECK_ITEMS(order.items(), 1, 2);
+}
+
+// The threads are still starting, so they are looking for work when the pool stops.
+BOOST_AUTO_TEST_CASE_TEMPLATE(what_is_posted_after_stop_never_runs, Pool, pools) {
+    const probe p;
+    for (int round = 0; round < 300; ++round) {
+        Pool pool(3);
+        pool.stop();
+        asio::post(pool, p.task());
+        pool.join();
+        BOOST_REQUIRE(!p.released());
+    }
+    BOOST_CHECK_EQUAL(p.runs(), 0);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_completion_may_dispatch_inline, Pool, pools) {

@@ -339,6 +339,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(io_on_a_users_adaptor_completes_beside_busy_worker
     pool.wait_idle();
 }
 
+// A service has no thread yet, and the adaptor tells it nothing of the wait.
+BOOST_AUTO_TEST_CASE_TEMPLATE(io_on_a_users_adaptor_completes_on_an_idle_pool, Pool, pools) {
+    Pool pool(2);
+    const probe fired;
+    asio::steady_timer timer(plain_adaptor(never_refusing(pool)), 1ms);
+    timer.async_wait([f = fired.task()](error_code) { f(); });
+    BOOST_CHECK(reached_soon([&] { return fired.runs() == 1; }));
+    pool.wait_idle();
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_blocked_io_handler_does_not_hold_up_io, Pool, pools) {
     Pool pool(2);
     const blocker hold;
