@@ -3,6 +3,7 @@
 /// \file
 /// Futures on any Asio executor.
 
+#include <sluice/detail/submit_calls.hpp>
 #include <sluice/executor_service.hpp>
 #include <sluice/thread_pool.hpp>
 
@@ -12,12 +13,6 @@ namespace sluice {
 
 /// \cond
 namespace detail {
-// Lets the tasks of a thread_pool run `j` themselves, rather than wait for it.
-SLUICE_DECL void make_helpable(engine& pool, job& j);
-// Cancels `j` when `context` terminates, if that is a service.
-SLUICE_DECL void settle_at_termination(boost::asio::execution_context& context, job& j);
-// Runs `t` here. If it is a coroutine task, it goes on on `executor`.
-SLUICE_DECL void run_on(task& t, const boost::asio::any_io_executor& executor);
 
 // The thread_pool that an executor posts straight to, if any: not through a strand, whose order must hold.
 inline engine* pool_behind(const auto&) noexcept {

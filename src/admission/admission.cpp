@@ -53,7 +53,7 @@ void admission::adopt_job(job& j) {
     if (settings_.context && !(j.details() && j.details()->context))
         j.edit_details().context = settings_.context();
     const bool may_be_awaited = j.has_future() && (settings_.owns_every_future || settings_.on_unobserved);
-    if (j.details() || j.is_coroutine() || may_be_awaited)
+    if ((j.details() && j.details()->has_deadline()) || j.is_coroutine() || may_be_awaited)
         j.set_owner(std::shared_ptr<task_owner>(backend_.pin(), this));
 }
 
@@ -150,7 +150,7 @@ void admission::drop(task t, errc why) noexcept {
     job* const j = job_in(t);
     if (!j || !(j->has_future() || j->is_permit()))
         return backend_.dispose(std::move(t));
-    if (!j->owner()) // else it asks for that itself
+    if (!j->owner()) // else it asks its owner for that
         explain(*j, why);
     j->expire_unstarted(why);
 }

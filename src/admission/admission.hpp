@@ -118,6 +118,7 @@ private:
     // The rejection handlers.
     void reject(task& t, verdict v);
     void run_in_caller(task& t);
+    verdict retry_briefly(task& t, verdict v);
     void wait_in_line(task& t, verdict v, duration patience);
     verdict displace_oldest(task& t, verdict v);
     task evict(const job* for_key_of) noexcept;

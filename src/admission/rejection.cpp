@@ -3,6 +3,8 @@
 #include "admission/service_parts.hpp"
 #include "task/run.hpp"
 
+#include <thread>
+
 namespace sluice::detail {
 
 using kind = builtin_rejection::kind;
@@ -17,6 +19,8 @@ void admission::reject(task& t, verdict v) {
     const builtin_rejection policy = settings_.on_reject.builtin;
     if (policy.type == kind::discard_oldest)
         v = displace_oldest(t, v);
+    if (policy.type == kind::block && policy.patience.count() > 0)
+        v = retry_briefly(t, v);
     if (settles(t, v))
         return;
     if (policy.type == kind::block && lacks_room(v))
@@ -47,6 +51,15 @@ void admission::run_in_caller(task& t) {
         counters& tally;
     };
     counting_observer(counters_).run(t);
+}
+
+// Where tasks are short, room comes sooner than a thread could go to sleep and be woken.
+verdict admission::retry_briefly(task& t, verdict v) {
+    for (unsigned round = 0; round < 64 && lacks_room(v) && line_.empty(); ++round) {
+        round < 32 ? relax(2) : std::this_thread::yield();
+        v = try_admit(t, offer_mode::may_block);
+    }
+    return v;
 }
 
 void admission::wait_in_line(task& t, verdict v, duration patience) {

@@ -1,7 +1,7 @@
 #include "pool/pool_core.hpp"
 #include "task/run.hpp"
 
-#include <sluice/submit.hpp>
+#include <sluice/detail/submit_calls.hpp>
 
 namespace sluice::detail {
 

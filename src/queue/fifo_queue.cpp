@@ -240,9 +240,4 @@ bool fifo_queue::empty() noexcept {
     return size() == 0;
 }
 
-std::size_t fifo_queue::size() const noexcept {
-    const std::uint64_t accepted = accepted_.get(); // first, so that a reader never sees more than the capacity
-    return excess(accepted, released_.get());
-}
-
 } // namespace sluice::detail

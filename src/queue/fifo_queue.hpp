@@ -44,7 +44,7 @@ public:
     void set_open(bool open) noexcept override;
     void set_capacity(std::size_t capacity) noexcept override;
     bool empty() noexcept override;
-    std::size_t size() const noexcept override;
+    std::uint64_t released() const noexcept override { return released_.get(); }
     std::uint64_t accepted() const noexcept override { return accepted_.get(); }
     time_point oldest() noexcept override;
 

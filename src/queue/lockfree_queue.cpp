@@ -33,10 +33,9 @@ struct [[maybe_unused]] inside_lockfree {
 #endif
 };
 
-// Boost's queue has no exact bound, and cannot remove or show an element. So a counter keeps the bound, and nodes that
+// Boost's queue has no exact bound, and cannot remove or show an element. So counters keep the bound, and entries that
 // must be looked at move to `front_`, a locked list that consumers empty first. A job that is withdrawn from there goes
-// at once. One in Boost's queue stays as a dead node; while those are many, each withdrawal moves a few more nodes
-// over.
+// at once. One in Boost's queue stays as a dead entry; while those are many, each withdrawal moves a few more over.
 class lockfree_queue final : public task_queue, private job_container {
 public:
     lockfree_queue(consumer_signal& consumers, job_host& host, std::size_t capacity)
@@ -49,32 +48,45 @@ public:
 
     result push(task& t, push_mode mode) override {
         const consumer_signal::producer_guard guard(consumers_);
-        auto fresh = std::make_unique<node>();
         std::uint64_t old = state_.load();
         do {
             if ((old & closed) != 0 && mode == push_mode::if_open)
                 return result::closed;
-            if (old / one >= capacity_.load())
+            if (!has_room(old / one))
                 return result::full;
         } while (!state_.compare_exchange_weak(old, old + one));
 
         job* const j = job_in(t);
         if (j && !j->enter(host_)) {
-            state_.fetch_sub(one);
+            unused_tickets_.fetch_add(1);
             return result::dead;
         }
-        fresh->ticket = accepted_.fetch_add(1, std::memory_order_relaxed);
-        fresh->work = release(t);
-        link(*fresh.release());
+        try {
+            const inside_lockfree scope;
+            entries_.push({closure_of(t), old / one});
+        } catch (const std::bad_alloc&) {
+            if (!j || j->claim(host_)) {
+                unused_tickets_.fetch_add(1);
+                throw;
+            }
+            dead_.fetch_sub(1, std::memory_order_relaxed); // it has been cancelled, and so counts as accepted
+            discard_dead(j);
+        }
+        release(t);
         consumers_.notify();
         return result::queued;
     }
 
-    bool pop(closure& out, bool) noexcept override {
-        while (node* n = next()) {
-            if (take(*n, out))
+    bool pop(closure& out, bool linger) noexcept override {
+        for (entry e{}; next(e);) {
+            if (take(e, out)) {
+                found_last_time_.store(true, std::memory_order_relaxed);
                 return true;
+            }
         }
+        // A consumer on a producer's heels fights it for every node. Standing back lets the producer get ahead.
+        if (linger && found_last_time_.exchange(false, std::memory_order_relaxed))
+            relax(128);
         return false;
     }
 
@@ -84,15 +96,15 @@ public:
             node* const n = first();
             if (!n || stamp_of(n->work) >= cutoff)
                 return false;
-            remove(*n);
+            const entry e = remove(*n);
             lock.unlock();
-            if (take(*n, out))
+            if (take(e, out))
                 return true;
         }
     }
 
     void withdraw(job& j) noexcept override {
-        state_.fetch_sub(one);
+        released_.fetch_add(1);
         const auto dead = dead_.fetch_add(1, std::memory_order_relaxed) + 1;
         std::unique_lock lock(front_lock_);
         if (node* n = entry_of<node>(j))
@@ -111,9 +123,17 @@ public:
     }
 
     void set_capacity(std::size_t capacity) noexcept override { capacity_.store(capacity); }
-    bool empty() noexcept override { return size() == 0; }
-    std::size_t size() const noexcept override { return state_.load() / one; }
-    std::uint64_t accepted() const noexcept override { return accepted_.load(std::memory_order_relaxed); }
+    std::uint64_t released() const noexcept override { return released_.load(); }
+
+    std::uint64_t accepted() const noexcept override {
+        const std::uint64_t unused = unused_tickets_.load();
+        return state_.load() / one - unused;
+    }
+
+    bool empty() noexcept override {
+        const std::uint64_t left = released(); // first, so that a task which is there throughout is never missed
+        return accepted() == left;
+    }
 
     time_point oldest() noexcept override {
         std::unique_lock lock(front_lock_);
@@ -124,10 +144,12 @@ public:
     }
 
 private:
-    struct node : recycled, boost::intrusive::list_base_hook<> {
-        closure work{};
-        std::uint64_t ticket = 0;
+    struct entry {
+        closure work;
+        std::uint64_t ticket;
     };
+
+    struct node : entry, recycled, boost::intrusive::list_base_hook<> {};
 
     static constexpr std::uint64_t closed = 1;
     static constexpr std::uint64_t one = 2;
@@ -138,13 +160,22 @@ private:
         return !j || j->is_queued();
     }
 
-    // Frees a node that has left the queue. Returns false if it was dead.
-    bool take(node& n, closure& out) noexcept {
-        out = n.work;
-        delete &n;
+    // The consumers' cache line is read only when the room last seen has been used up.
+    bool has_room(std::uint64_t tickets) noexcept {
+        const std::size_t capacity = capacity_.load();
+        if (excess(tickets, freed_seen_.load(std::memory_order_relaxed)) < capacity)
+            return true;
+        const std::uint64_t freed = released_.load() + unused_tickets_.load();
+        freed_seen_.store(freed, std::memory_order_relaxed);
+        return excess(tickets, freed) < capacity;
+    }
+
+    // Returns false if the entry was dead.
+    bool take(const entry& e, closure& out) noexcept {
+        out = e.work;
         job* const j = job_in(out);
         if (!j || j->claim(host_)) {
-            state_.fetch_sub(one);
+            released_.fetch_add(1);
             return true;
         }
         dead_.fetch_sub(1, std::memory_order_relaxed);
@@ -152,46 +183,35 @@ private:
         return false;
     }
 
-    // The room is already promised, so a node for which Boost has no memory goes to `front_`, behind all the others.
-    void link(node& n) noexcept {
-        try {
-            const inside_lockfree scope;
-            if (nodes_.push(&n))
-                return;
-        } catch (const std::bad_alloc&) {
-        }
-        const std::lock_guard lock(front_lock_);
-        move_all_to_front();
-        insert(n);
-    }
-
-    node* unlink() noexcept {
+    bool unlink(entry& e) noexcept {
         const inside_lockfree scope;
-        node* n = nullptr;
-        return nodes_.pop(n) ? n : nullptr;
+        return entries_.pop(e);
     }
 
-    node* next() noexcept {
-        // `front_in_use_` is raised before a node is moved, so the second look catches a move that began meanwhile, so
-        // that `front_` may hold older nodes than `n`.
-        node* n = front_in_use_.load() ? nullptr : unlink();
+    bool next(entry& e) noexcept {
+        // `front_in_use_` is raised before an entry is moved. So the second look catches a move that began meanwhile,
+        // which may have taken older entries than `e`.
+        const bool has_entry = !front_in_use_.load() && unlink(e);
         if (!front_in_use_.load())
-            return n;
+            return has_entry;
         const std::lock_guard lock(front_lock_);
-        if (n)
-            insert(*n);
         if (front_.empty()) {
             front_in_use_.store(false);
-            return unlink();
+            return has_entry || unlink(e);
         }
-        n = &front_.front();
-        remove(*n);
-        return n;
+        node& oldest = front_.front();
+        if (!has_entry) {
+            e = remove(oldest);
+        } else if (oldest.ticket < e.ticket) {
+            detach(oldest);
+            std::swap(e, static_cast<entry&>(oldest));
+            insert(oldest);
+        }
+        return true;
     }
 
     // These need `front_lock_`.
     void insert(node& n) noexcept {
-        front_in_use_.store(true);
         auto after = front_.end();
         while (after != front_.begin() && std::prev(after)->ticket > n.ticket)
             --after;
@@ -200,46 +220,55 @@ private:
             set_entry(*j, &n);
     }
 
-    void remove(node& n) noexcept {
+    void detach(node& n) noexcept {
         front_.erase(front_.iterator_to(n));
         if (job* j = job_in(n.work))
             set_entry(*j, nullptr);
+    }
+
+    entry remove(node& n) noexcept {
+        detach(n);
+        return *std::unique_ptr<node>(&n);
+    }
+
+    // Null if there is nothing to move, or no memory to move it to.
+    node* move_to_front() noexcept {
+        try {
+            auto n = std::make_unique<node>();
+            front_in_use_.store(true);
+            if (!unlink(*n))
+                return nullptr;
+            insert(*n);
+            return n.release();
+        } catch (const std::bad_alloc&) {
+            return nullptr;
+        }
     }
 
     node* first() noexcept { return front_.empty() ? move_to_front() : &front_.front(); }
 
     // It releases the lock for a moment.
     void discard(node& dead, std::unique_lock<spin_lock>& lock) noexcept {
-        remove(dead);
+        entry e = remove(dead);
         lock.unlock();
         dead_.fetch_sub(1, std::memory_order_relaxed);
-        discard_dead(dead.work.as<job*>());
-        delete &dead;
+        discard_dead(job_in(e.work));
         lock.lock();
-    }
-
-    node* move_to_front() noexcept {
-        front_in_use_.store(true);
-        node* n = unlink();
-        if (n)
-            insert(*n);
-        return n;
-    }
-
-    void move_all_to_front() noexcept {
-        const std::uint64_t end = accepted(); // producers carry on meanwhile
-        for (const node* n = move_to_front(); n && n->ticket < end;)
-            n = move_to_front();
     }
 
     consumer_signal& consumers_;
     job_host& host_;
     std::atomic<std::size_t> capacity_;
-    boost::lockfree::queue<node*> nodes_{0};
-    alignas(cache_line) std::atomic<std::uint64_t> state_{closed}; // the number of live entries, and `closed`
-    std::atomic<std::uint64_t> accepted_{0};
-    alignas(cache_line) std::atomic<bool> front_in_use_{false};
-    std::atomic<std::int64_t> dead_{0}; // briefly negative if a consumer meets a node before its withdrawal
+    std::atomic<bool> front_in_use_{false};
+    boost::lockfree::queue<entry> entries_{0};
+
+    alignas(2 * cache_line) std::atomic<std::uint64_t> state_{closed}; // the tickets given out, and `closed`
+    std::atomic<std::uint64_t> unused_tickets_{0};                     // those whose push then failed
+    std::atomic<std::uint64_t> freed_seen_{0};
+
+    alignas(2 * cache_line) std::atomic<std::uint64_t> released_{0};
+    std::atomic<bool> found_last_time_{false};
+    std::atomic<std::int64_t> dead_{0}; // briefly negative if a consumer meets an entry before its withdrawal
     spin_lock front_lock_;              // guards `front_`, and the notes in its jobs
     boost::intrusive::list<node> front_;
 };

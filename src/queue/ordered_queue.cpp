@@ -70,11 +70,7 @@ public:
         return size() == 0;
     }
 
-    std::size_t size() const noexcept override {
-        const std::uint64_t accepted = accepted_.get();
-        return excess(accepted, released_.get());
-    }
-
+    std::uint64_t released() const noexcept override { return released_.get(); }
     std::uint64_t accepted() const noexcept override { return accepted_.get(); }
 
     time_point oldest() noexcept override {

@@ -13,6 +13,8 @@ std::unique_ptr<task_queue> make_queue(const queue_settings& settings, consumer_
     const std::size_t capacity = checked_capacity(settings.capacity);
     if (settings.type == queue_settings::kind::lockfree)
         return make_lockfree_queue(consumers, host, capacity);
+    if (settings.type == queue_settings::kind::priority)
+        return make_priority_queue(consumers, host, capacity);
     if (settings.make_order)
         return make_ordered_queue(consumers, host, capacity, settings.make_order());
     return std::make_unique<fifo_queue>(consumers, &host, capacity);

@@ -33,7 +33,7 @@ public:
     virtual result push(task& t, push_mode mode) = 0;
     // `linger` says that the producers are other threads, which it may pay to leave alone for a moment.
     virtual bool pop(closure& out, bool linger) noexcept = 0;
-    // Takes the task that has waited longest, if it was stamped before `cutoff`.
+    // Takes a task that was stamped before `cutoff`, if the oldest was.
     virtual bool pop_older(closure& out, time_point cutoff) noexcept = 0;
     virtual bool evict(closure& out) noexcept { return pop(out, false); }
     // `j` was claimed or cancelled while in this queue.
@@ -52,9 +52,13 @@ public:
         return retry_until_empty([&] { return evict(out); });
     }
 
-    // These two take no lock.
-    virtual std::size_t size() const noexcept = 0;
+    // These take no lock. The first two count the tasks that have ever entered, and left.
     virtual std::uint64_t accepted() const noexcept = 0;
+    virtual std::uint64_t released() const noexcept = 0;
+    std::size_t size() const noexcept {
+        const std::uint64_t entered = accepted(); // first, so that a reader never sees more than the capacity
+        return excess(entered, released());
+    }
     // The stamp of the oldest task, if tasks are stamped; `never` if there is none.
     virtual time_point oldest() noexcept = 0;
 
@@ -75,6 +79,7 @@ std::size_t checked_capacity(count value);
 // A hand-off is given an unbounded FIFO: its limit is the number of free workers.
 std::unique_ptr<task_queue> make_queue(const queue_settings& settings, consumer_signal& consumers, job_host& host);
 std::unique_ptr<task_queue> make_lockfree_queue(consumer_signal& consumers, job_host& host, std::size_t capacity);
+std::unique_ptr<task_queue> make_priority_queue(consumer_signal& consumers, job_host& host, std::size_t capacity);
 std::unique_ptr<task_queue> make_ordered_queue(consumer_signal& consumers, job_host& host, std::size_t capacity,
                                                std::unique_ptr<task_order> order);
 

@@ -23,6 +23,9 @@ verdict service_backend::try_accept(task& t, offer_mode mode) {
         if (pushed == result::full && core_.workers().is_at_max())
             return verdict::queue_full;
     }
+    if (is_handoff_ && mode != offer_mode::may_line_up && core_.workers().is_at_max() &&
+        core_.load().get() >= core_.threads() && !core_.parts().control.is_shutdown())
+        return verdict::queue_full;
     const auto keep = pin(); // the task may run, and its waiter destroy the service, before this returns
     const verdict v = accept_by_rule(t, mode);
     if (v == verdict::dead)

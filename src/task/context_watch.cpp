@@ -1,5 +1,7 @@
 #include "task/context_watch.hpp"
 
+#include <sluice/detail/submit_calls.hpp>
+
 namespace sluice::detail {
 namespace {
 
@@ -45,10 +47,6 @@ std::shared_ptr<context_watch> context_watch::of(execution_context& context) {
     return boost::asio::use_service<watch_service>(context).watch;
 }
 
-std::shared_ptr<context_watch> context_watch::find(execution_context& context) {
-    return boost::asio::has_service<watch_service>(context) ? of(context) : nullptr;
-}
-
 void context_watch::add(job& j) {
     auto fresh = std::make_unique<entry>(shared_from_this(), j);
     std::unique_lock lock(mutex_);
@@ -74,6 +72,12 @@ void context_watch::end() noexcept {
         j.reset();
         lock.lock();
     }
+}
+
+void settle_at_termination(execution_context& context, job& j) {
+    // A service makes its watch when it is built. Any other context destroys the task, which settles it.
+    if (boost::asio::has_service<watch_service>(context))
+        context_watch::of(context)->add(j);
 }
 
 } // namespace sluice::detail

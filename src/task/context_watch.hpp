@@ -15,8 +15,6 @@ class context_watch : public std::enable_shared_from_this<context_watch> {
 public:
     // The watch of `context`, which is made on first use.
     static std::shared_ptr<context_watch> of(boost::asio::execution_context& context);
-    // The same, but null if nothing has asked for one. A service always has.
-    static std::shared_ptr<context_watch> find(boost::asio::execution_context& context);
 
     // Watches `j` until it finishes. If the context has ended, `j` is cancelled at once.
     void add(job& j);

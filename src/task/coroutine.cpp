@@ -5,6 +5,7 @@
 #include "task/serial_queue.hpp"
 
 #include <sluice/detail/make_job.hpp>
+#include <sluice/detail/submit_calls.hpp>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
@@ -208,7 +209,7 @@ std::unique_ptr<coroutine_observer> observer_on_executor::for_coroutine() {
     return std::make_unique<on_executor>(executor_);
 }
 
-SLUICE_DECL void run_on(task& t, const asio::any_io_executor& executor) {
+void run_on(task& t, const asio::any_io_executor& executor) {
     observer_on_executor observer(executor);
     closure c = release(t);
     run_task(c, task_frame::current_context(), observer);

@@ -1,6 +1,6 @@
 #include "task/run.hpp"
 
-#include <sluice/detail/callable_job.hpp>
+#include <sluice/detail/make_job.hpp>
 
 namespace sluice {
 namespace detail {
@@ -30,7 +30,7 @@ task to_task(job_ptr j) noexcept {
     return adopt(c);
 }
 
-SLUICE_DECL task with_job(task t) {
+task with_job(task t) {
     if (job_in(t))
         return t;
     job_ptr j(new callable_job<void, bare_body>(std::in_place, bare_body{std::move(t)}));

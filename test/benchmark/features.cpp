@@ -111,6 +111,9 @@ void compare_features() {
         "timings on against off", "executor_service", [] { return flood<service>(1, 1, 1'000'000, tiny); },
         [] { return flood<asio_style<fixed_service<timed>>>(1, 1, 1'000'000, tiny); });
 
+    for (const auto& comparison : peer_comparisons())
+        comparison();
+
     compare_backlogs<asio_style<sluice::thread_pool>>("thread_pool");
     compare_backlogs<service>("executor_service");
 }

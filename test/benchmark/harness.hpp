@@ -16,7 +16,7 @@ using clock = std::chrono::steady_clock;
 using trial = std::function<double()>; // returns a cost, usually nanoseconds per operation
 
 inline int pairs = 11; // at least: a quick workload gets as many as fit in `row_time`
-inline constexpr std::chrono::seconds row_time{4};
+inline constexpr std::chrono::seconds row_time{2};
 inline std::vector<std::string> only_rows;
 inline std::vector<std::string> only_columns;
 
@@ -72,6 +72,12 @@ struct contender {
 // Each translation unit that is linked in adds its own, so an absent peer needs no macro.
 inline std::vector<contender>& contenders() {
     static std::vector<contender> all;
+    return all;
+}
+
+// The same for comparisons that are no workload of a pool. They are part of compare_features().
+inline std::vector<std::function<void()>>& peer_comparisons() {
+    static std::vector<std::function<void()>> all;
     return all;
 }
 

@@ -117,7 +117,9 @@ contender with_all_workloads(std::string name) {
     c.workloads.insert(c.workloads.end(),
                        {{"strand posts", [] { return flood<on_strands<Pool>>(1, 2, 300'000, tiny); }},
                         {"TCP echo, 16 connections", [] { return converse<Pool, echo>(16, 1000); }},
+                        {"TCP echo, 64 connections", [] { return converse<Pool, echo>(64, 250); }},
                         {"TCP echo, 1 connection", [] { return converse<Pool, echo>(1, 4000); }},
+                        {"CPU at one task per 500 us, 1,000 threads", [] { return cpu_at_a_trickle<Pool>(1000); }},
                         {"Beast requests", [] { return converse<Pool, hello_http>(16, 500); }}});
     return c;
 }

@@ -24,6 +24,22 @@ void handoff(sluice::options& o) {
     o.on_reject = sluice::reject::block_for(std::chrono::hours(1));
 }
 
+struct any_order_pool : sluice::thread_pool {
+    explicit any_order_pool(std::size_t threads) : thread_pool({.threads = threads, .order = sluice::order::any}) {}
+};
+
+// asio::post cannot carry a priority, so this one uses execute().
+struct eight_priorities {
+    explicit eight_priorities(std::size_t threads) : service(threads) {}
+
+    void post(auto f) {
+        constinit thread_local int next = 0;
+        service.execute({.priority = next++ % 8}, std::move(f));
+    }
+
+    fixed_service<priority> service;
+};
+
 } // namespace
 
 void compare_pools() {
@@ -31,9 +47,11 @@ void compare_pools() {
     std::vector<contender> all = {baseline,
                                   with_all_workloads<asio_style<sluice::thread_pool>>("sluice::thread_pool"),
                                   with_all_workloads<asio_style<fixed_service<>>>("executor_service"),
+                                  with_spawns<asio_style<any_order_pool>>("order::any"),
                                   with_floods<asio_style<fixed_service<bounded>>>("bounded"),
                                   with_floods<asio_style<fixed_service<lockfree>>>("lockfree"),
                                   with_floods<asio_style<fixed_service<priority>>>("priority"),
+                                  with_floods<eight_priorities>("8 priorities", 300'000),
                                   with_floods<asio_style<fixed_service<handoff>>>("handoff", 20'000)};
     all.insert(all.end(), contenders().begin(), contenders().end());
     for (const auto& [workload, on_asio] : baseline.workloads) {

@@ -43,12 +43,13 @@ private:
 
 // Lets the pool start its threads and fall asleep.
 template <class Pool>
-void warm_up(Pool& pool) {
+void warm_up(Pool& pool, std::size_t threads = 2) {
+    const std::size_t tasks = std::max<std::size_t>(threads, 64);
     tally done;
-    for (int i = 0; i < 64; ++i)
+    for (std::size_t i = 0; i < tasks; ++i)
         pool.post([&done] { done.add(); });
-    done.await(64);
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    done.await(tasks);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2 + threads / 20));
 }
 
 template <class Pool, class Make>
@@ -120,11 +121,11 @@ double round_trip(bool caller_spins) {
 
 // The CPU time of the whole process, producer included.
 template <class Pool>
-double cpu_at_a_trickle() {
+double cpu_at_a_trickle(std::size_t threads) {
     constexpr std::size_t tasks = 300;
     tally done;
-    Pool pool(2);
-    warm_up(pool);
+    Pool pool(threads);
+    warm_up(pool, threads);
     const std::clock_t start = std::clock();
     for (std::size_t i = 0; i < tasks; ++i) {
         pool.post([&done] { done.add(); });
@@ -147,6 +148,12 @@ contender with_floods(std::string name, std::size_t tasks = 1'000'000) {
 }
 
 template <class Pool>
+contender with_spawns(std::string name) {
+    return {std::move(name),
+            {{"task tree", [] { return spawn<Pool, 2>(1, 19); }}, {"chains", [] { return spawn<Pool, 1>(8, 125'000); }}}};
+}
+
+template <class Pool>
 contender with_task_workloads(std::string name) {
     const auto busy = [](std::chrono::microseconds length) {
         return [length](tally& done) { return [&done, length] { spin_for(length), done.add(); }; };
@@ -156,11 +163,11 @@ contender with_task_workloads(std::string name) {
         return [&done, owner = std::shared_ptr<int>()] { (void)owner, done.add(); };
     };
     contender c = with_floods<Pool>(std::move(name));
+    for (auto& workload : with_spawns<Pool>({}).workloads)
+        c.workloads.push_back(std::move(workload));
     c.workloads.insert(
         c.workloads.end(),
-        {{"task tree", [] { return spawn<Pool, 2>(1, 19); }},
-         {"chains", [] { return spawn<Pool, 1>(8, 125'000); }},
-         {"CPU at one task per 500 us", cpu_at_a_trickle<Pool>},
+        {{"CPU at one task per 500 us", [] { return cpu_at_a_trickle<Pool>(2); }},
          {"tasks of 1 us", [=] { return flood<Pool>(1, 2, 100'000, busy(std::chrono::microseconds(1))); }},
          {"tasks of 100 us", [=] { return flood<Pool>(1, 2, 1000, busy(std::chrono::microseconds(100))); }},
          {"200-byte closure", [=] { return flood<Pool>(1, 2, 500'000, large); }},
