@@ -3,6 +3,8 @@
 /// \file
 /// All of Sluice.
 
+#include <sluice/async_drain.hpp>
+#include <sluice/async_serve.hpp>
 #include <sluice/available_cpus.hpp>
 #include <sluice/blocking_queue.hpp>
 #include <sluice/carry.hpp>
