@@ -125,6 +125,7 @@ private:
 
     bool needs_this_thread(const job& j) noexcept override { return backend_.needs_this_thread(j); }
     void explain(job& j, errc why) noexcept override;
+    void expect_disposals(const std::function<void()>& drop) noexcept override { backend_.expect_disposals(drop); }
     void dispose(task remains) noexcept override { backend_.dispose(std::move(remains)); }
     void report_unobserved(std::exception_ptr error) noexcept override;
 

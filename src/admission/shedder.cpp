@@ -26,8 +26,10 @@ void shedder::sweep() noexcept {
         return;
     const time_point cutoff = rule_.cutoff(now);
     lock.unlock();
-    while (task stale = backend_.take_older(cutoff))
-        drop_(std::move(stale));
+    backend_.expect_disposals([this, cutoff] {
+        while (task stale = backend_.take_older(cutoff))
+            drop_(std::move(stale));
+    });
 }
 
 // Both sides change the flag by an exchange. So a submitter that finds it raised has queued its task before whoever

@@ -85,6 +85,8 @@ public:
 
     // Whether `j` can end only if the calling thread goes back to running handlers.
     virtual bool needs_this_thread(const job& j) noexcept = 0;
+    // Calls `drop`, which takes tasks out of the service and then gives them to dispose().
+    virtual void expect_disposals(const std::function<void()>& drop) noexcept { drop(); }
     // Destroys a task that was dropped on some thread that is not the user's.
     virtual void dispose(task /*dropped*/) noexcept {}
     virtual void report(std::exception_ptr error) const noexcept = 0;

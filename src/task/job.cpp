@@ -117,13 +117,18 @@ bool job::cancel_unstarted(errc why) noexcept {
 
 bool job::expire_unstarted(errc why) noexcept {
     const std::shared_ptr<task_owner> service = owner();
-    if (service)
-        service->explain(*this, why);
-    lock_type lock(lock_);
-    if (phase_ > phase::queued)
-        return false;
-    end_unstarted(lock, why, service.get());
-    return true;
+    if (!service)
+        return cancel_unstarted(why);
+    service->explain(*this, why);
+    bool expired = false;
+    const auto expire = [&] {
+        lock_type lock(lock_);
+        expired = phase_ <= phase::queued;
+        if (expired)
+            end_unstarted(lock, why, service.get());
+    };
+    service->expect_disposals(std::cref(expire)); // by reference, which needs no memory
+    return expired;
 }
 
 bool job::cancel(errc why, bool stop) noexcept {

@@ -21,6 +21,8 @@ public:
     virtual bool needs_this_thread(const job& j) noexcept = 0;
     // Gives the job an exception for `why` that names the service.
     virtual void explain(job&, errc /*why*/) noexcept {}
+    // Calls `drop`, which takes tasks out of the service and then gives their captures to dispose().
+    virtual void expect_disposals(const std::function<void()>& drop) noexcept { drop(); }
     // Destroys `remains`, which holds the captures of an expired task, wherever that is safe.
     virtual void dispose(task /*remains*/) noexcept {}
     virtual void report_unobserved(std::exception_ptr) noexcept {}
