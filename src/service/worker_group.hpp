@@ -35,13 +35,13 @@ public:
     worker_group(client& c, engine& pool, parking_lot& lot, const options& settings);
 
     lock_type lock() const { return lock_type(mutex_); }
-    const pool_rules& rules(const lock_type& held) const noexcept {
+    const pool_rules& rules([[maybe_unused]] const lock_type& held) const noexcept {
         BOOST_ASSERT(held.owns_lock());
         return rules_;
     }
 
     template <class Change>
-    void change(const lock_type& held, Change make_change) noexcept {
+    void change([[maybe_unused]] const lock_type& held, Change make_change) noexcept {
         BOOST_ASSERT(held.owns_lock());
         make_change(rules_);
         derive();
