@@ -3,6 +3,7 @@
 /// \file
 /// Futures in the order in which they settle.
 
+#include <sluice/detail/dangling.hpp>
 #include <sluice/executor_service.hpp>
 
 namespace sluice {
@@ -43,7 +44,7 @@ template <class T>
 class completion_service {
 public:
     /// Submits to `service`.
-    explicit completion_service(task_service& service) : queue_(*service.parts_) {}
+    explicit completion_service(task_service& service) : queue_(parts_of(service)) {}
 
     /// Offers `f`, whose result must convert to a `T` that does not point into it.
     /// \throws what the service's rejection handler throws, and then nothing is yielded for it.

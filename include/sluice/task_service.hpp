@@ -258,12 +258,13 @@ public:
     /// How long tasks wait and run; empty without options::timings.
     std::optional<task_timings> timings() const;
 
+    /// \cond
+    friend detail::service_parts& parts_of(task_service& s) noexcept { return *s.parts_; }
+    /// \endcond
+
 private:
     friend class executor_service;
     friend class limiter;
-    friend class task_group;
-    template <class>
-    friend class completion_service;
 
     task_service() noexcept = default;
 

@@ -7,7 +7,7 @@ namespace sluice {
 using detail::job_set;
 
 task_group::task_group(task_service& service)
-    : service_(service.parts_.get()), jobs_(std::make_shared<job_set>(job_set::rule::first_failure)) {}
+    : service_(&parts_of(service)), jobs_(std::make_shared<job_set>(job_set::rule::first_failure)) {}
 
 task_group::~task_group() {
     jobs_->finish();

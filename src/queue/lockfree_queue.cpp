@@ -252,7 +252,7 @@ private:
         entry e = remove(dead);
         lock.unlock();
         dead_.fetch_sub(1, std::memory_order_relaxed);
-        discard_dead(job_in(e.work));
+        discard_dead(e.work.as<job*>());
         lock.lock();
     }
 
