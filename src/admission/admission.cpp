@@ -57,7 +57,7 @@ void admission::adopt_job(job& j) {
         j.set_owner(std::shared_ptr<task_owner>(backend_.pin(), this));
 }
 
-verdict admission::try_admit_with_care(task& t, offer_mode mode) {
+verdict admission::try_admit(task& t, offer_mode mode) {
     // The alarms come first, since a task keeps its deadlines wherever a rejection handler takes it.
     if (job* j = job_in(t); j && j->details()) {
         expire_if_overdue(*j);
@@ -85,6 +85,12 @@ verdict admission::accept(task& t, offer_mode mode) {
     if (v == verdict::accepted)
         shedder_->watch();
     return v;
+}
+
+void admission::offer(task& t, const task_options& settings) {
+    prepare(t, settings);
+    if (const verdict v = try_admit(t, offer_mode::may_block); v != verdict::accepted)
+        reject(t, v);
 }
 
 void admission::try_offer(task& t, const task_options& settings, offer_mode mode) {

@@ -69,11 +69,13 @@ public:
     void adopt_job(job& j);
 
     // Offers a task. If it is refused, the rejection handler acts.
-    void offer(task& t, const task_options& settings) {
-        prepare(t, settings);
-        if (const verdict v = try_admit(t, offer_mode::may_block); v != verdict::accepted)
+    void offer(task& t) {
+        if (!is_plain(t))
+            return offer(t, no_settings);
+        if (const verdict v = backend_.try_accept(t, offer_mode::may_block); v != verdict::accepted)
             reject(t, v);
     }
+    void offer(task& t, const task_options& settings);
     // Offers a job. If it is refused, it will settle with the reason when `t` is destroyed.
     void try_offer(task& t, const task_options& settings, offer_mode mode = offer_mode::never_blocks);
     // Returns a job that ends when the task has been admitted or given up.
@@ -100,14 +102,14 @@ public:
 
 private:
     friend waiting_line;
+    static constexpr task_options no_settings{};
 
     void prepare_job(task& t, const task_options& settings);
-    verdict try_admit(task& t, offer_mode mode) {
-        if (!job_in(t) && !shedder_ && line_.empty())
-            return backend_.try_accept(t, mode);
-        return try_admit_with_care(t, mode);
+    // Whether `t` needs nothing of admission but to be passed to the backend.
+    bool is_plain(task& t) const noexcept {
+        return !job_in(t) && !stamps_tasks_ && !settings_.context && line_.empty();
     }
-    verdict try_admit_with_care(task& t, offer_mode mode);
+    verdict try_admit(task& t, offer_mode mode);
     // Gives the task to the backend, whoever else may be waiting.
     verdict accept(task& t, offer_mode mode);
     // Whether there is nothing more to do about `t`: it was accepted, or it is dead, and has now been counted.

@@ -86,7 +86,7 @@ void task_service::check(const task_options& settings) const {
 }
 
 void task_service::offer(task&& t) {
-    parts_->entrance.offer(t, {});
+    parts_->entrance.offer(t);
 }
 
 void task_service::offer(task&& t, const task_options& settings, detail::on_refusal refusal) {

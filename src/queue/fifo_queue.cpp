@@ -38,7 +38,7 @@ void fifo_queue::free_chunks(chunk* first) noexcept {
         free_block(std::exchange(first, first->next), chunk_bytes);
 }
 
-const closure* fifo_queue::slot_at(const chunk* c, std::size_t index) const noexcept {
+inline const closure* fifo_queue::slot_at(const chunk* c, std::size_t index) const noexcept {
     const std::size_t n = shape_.chunk_slots;
     return index < n ? &c->slots[index] : &c->next->slots[index - n];
 }
@@ -48,7 +48,7 @@ void fifo_queue::link(closure& slot, chunk& c) noexcept {
     ::new (static_cast<void*>(slot.storage + sizeof(job*))) chunk*(&c);
 }
 
-closure& fifo_queue::step(cursor& c) noexcept {
+inline closure& fifo_queue::step(cursor& c) noexcept {
     if (c.index == c.at->end)
         c = {c.at->next, 0};
     return c.at->slots[c.index++];
@@ -92,7 +92,7 @@ void fifo_queue::stand_back(bool linger) noexcept {
     streaming_.store(false, std::memory_order_relaxed);
 }
 
-std::size_t fifo_queue::readable() noexcept {
+inline std::size_t fifo_queue::readable() noexcept {
     if (read_.get() == known_.get()) {
         known_.set(accepted_.get());
         const std::uint64_t found = known_.get() - read_.get();
@@ -101,7 +101,7 @@ std::size_t fifo_queue::readable() noexcept {
     return known_.get() - read_.get();
 }
 
-const closure& fifo_queue::read_next() noexcept {
+[[gnu::always_inline]] inline const closure& fifo_queue::read_next() noexcept {
     chunk* const before = head_.at;
     const closure& c = step(head_);
     if (head_.at != before)
@@ -113,7 +113,7 @@ const closure& fifo_queue::read_next() noexcept {
 }
 
 // Returns false for a hole or a dead entry.
-bool fifo_queue::take_next(closure& out, std::unique_lock<spin_lock>& lock) noexcept {
+[[gnu::always_inline]] inline bool fifo_queue::take_next(closure& out, std::unique_lock<spin_lock>& lock) noexcept {
     out = read_next();
     if (!out.ops)
         return false;

@@ -55,7 +55,7 @@ void detail::offer(engine& e, task&& t, bool may_run_inline) {
             return dispatch(service, std::move(t));
         this_worker_binding.self->posted = true;
     }
-    service.parts().entrance.offer(t, {});
+    service.parts().entrance.offer(t);
 }
 
 executor_service::executor_service(options settings) {

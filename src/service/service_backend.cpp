@@ -23,6 +23,10 @@ verdict service_backend::try_accept(task& t, offer_mode mode) {
         if (pushed == result::full && core_.workers().is_at_max())
             return verdict::queue_full;
     }
+    return accept_slowly(t, mode);
+}
+
+[[gnu::noinline]] verdict service_backend::accept_slowly(task& t, offer_mode mode) {
     if (is_handoff_ && mode != offer_mode::may_line_up && core_.workers().is_at_max() &&
         core_.load().get() >= core_.threads() && !core_.parts().control.is_shutdown())
         return verdict::queue_full;

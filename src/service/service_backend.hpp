@@ -34,6 +34,7 @@ public:
     void on_withdrawn() noexcept override;
 
 private:
+    verdict accept_slowly(task& t, offer_mode mode);
     verdict accept_by_rule(task& t, offer_mode mode);
     std::uint64_t accepted() const noexcept;
     task taken(bool found, const closure& c) noexcept;

@@ -22,7 +22,7 @@ public:
         return core_.workers_.stays(w);
     }
 
-    bool take(service_worker& w, closure& out) noexcept {
+    [[gnu::always_inline]] bool take(service_worker& w, closure& out) noexcept {
         const bool linger = !w.posted;
         w.taken = kind::continuation;
         if (w.continuation_streak < longest_streak) {
@@ -48,7 +48,7 @@ public:
         return core_.continuations_.pop(out, linger);
     }
 
-    void run(service_worker& w, closure& c) noexcept {
+    [[gnu::always_inline]] void run(service_worker& w, closure& c) noexcept {
         if (w.stays_for_io)
             core_.workers_.found_work(w);
         if (w.taken != kind::task && core_.grows_on_demand())
@@ -67,7 +67,7 @@ public:
 private:
     // A due run waits behind the tasks that were queued before it was due. A queue that is not a FIFO has no such
     // order, so there the two take turns.
-    bool take_scheduled(service_worker& w, closure& out) noexcept {
+    [[gnu::noinline]] bool take_scheduled(service_worker& w, closure& out) noexcept {
         const scheduled_work::kinds which = core_.kinds_to_run();
         const time_point due = schedule_->first_due(which);
         const time_point now = due == never ? time_point::min() : clock::now();
