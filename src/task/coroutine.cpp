@@ -122,6 +122,7 @@ private:
         cancel_on_stop_.reset();
         pool_stop_.reset();
         coroutine_stop_.reset();
+        signal_.slot().clear(); // what co_spawn left there holds this run's executor, and so this run
         const job_ptr j = std::move(job_);
         const auto own = std::move(own_observer_);
         if (own && std::exchange(is_resumed_, false))
