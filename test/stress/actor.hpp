@@ -1,98 +1,130 @@
 #pragma once
 
-#include "ledger.hpp"
-#include "support/instruments.hpp"
-
-#include <sluice/sluice.hpp>
+#include "claims.hpp"
+#include "subject.hpp"
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/ip/udp.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include <deque>
-#include <list>
 
 namespace storm {
 
-namespace asio = boost::asio;
-using namespace std::chrono_literals;
-using boost::system::error_code;
-
-// One thread's random use of the pools.
+// One thread's random use of the service under test, and of a thread_pool beside it.
 class actor {
 public:
-    actor(std::uint64_t seed, ledger& book, sluice::scheduled_executor_service& service, sluice::thread_pool& pool)
-        : d_(seed), book_(book), service_(service), pool_(pool) {}
+    actor(std::uint64_t seed, int id, ledger& book, subject& s, sluice::thread_pool& pool)
+        : d_(seed), id_(id), book_(book), s_(s), tasks_(s.tasks()), pool_(pool) {}
 
-    void play(int steps) {
-        constexpr void (actor::*moves[])() = {&actor::flood, &actor::submit,  &actor::submit,   &actor::cancel,
-                                              &actor::nest,  &actor::offload, &actor::schedule, &actor::group,
-                                              &actor::do_io, &actor::steer,   &actor::use_pool};
+    void play(int steps, int burst_size) {
+        constexpr void (actor::*moves[])() = {&actor::flood,   &actor::submit,  &actor::submit,   &actor::cancel,
+                                              &actor::nest,    &actor::offload, &actor::schedule, &actor::group,
+                                              &actor::do_io,   &actor::steer,   &actor::use_pool, &actor::acquire,
+                                              &actor::promise, &actor::chain};
+        request_id = id_;
+        const int burst_at = d_.below(steps);
         for (int step = 0; step < steps; ++step) {
+            if (step == burst_at)
+                send_burst(static_cast<std::size_t>(burst_size));
             try {
                 (this->*moves[d_.below(std::size(moves))])();
-                if (d_.below(4 * steps) == 0)
+                if (d_.below(6 * steps) == 0)
                     end_early();
             } catch (const boost::system::system_error& e) {
                 require(e.code().category() == sluice::error_category(), "only Sluice's errors are thrown");
-            } catch (const failure&) { // a task's own, through caller_runs or a wait
+            } catch (const failure&) { // NOLINT(bugprone-empty-catch): a task's own, through caller_runs or a wait
+            } catch (const veto&) {    // NOLINT(bugprone-empty-catch)
+            } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch)
             }
+            require(request_id == id_, "a thread gets its own context back");
         }
     }
 
-    // Every future must settle, with an outcome that agrees with what its task did.
-    void settle() {
-        for (tracked& t : std::exchange(futures_, {})) {
-            t.future.wait();
-            const error_code error = t.future.error();
-            const bool may_have_run = error == sluice::errc::cancelled || error == sluice::errc::timed_out;
-            require(may_have_run || *t.ran == !error, "a future tells what became of its task");
-            require(t.cancels == t.future.is_cancelled() || (t.is_scheduled && t.cancels == 0), "one cancel wins");
-        }
+    void check_futures() {
+        for (const tracked_future& t : std::exchange(futures_, {}))
+            t.check();
     }
+
+    std::optional<burst>& sent_burst() { return burst_; }
 
 private:
-    struct tracked {
-        sluice::future<int> future;
-        body::flag ran;
-        bool is_scheduled = false;
-        int cancels = 0;
-    };
+    script draw(bool is_in_service = true, flag outcome = nullptr) {
+        return {.is_in_service = is_in_service, .throws = d_.chance(2), .request = id_, .outcome = std::move(outcome)};
+    }
 
-    // Counts a completion handler that must be called exactly once.
-    struct handler {
-        explicit handler(ledger& l) : book(&l) { ++l.pending_handlers; }
-        handler(handler&& other) noexcept : book(std::exchange(other.book, nullptr)) {}
-        ~handler() { require(!book, "a completion handler is called"); }
-        void operator()(auto&&...) { --std::exchange(book, nullptr)->pending_handlers; }
+    body make(kind k) { return {book_, k, draw(k != kind::handler)}; }
+    coroutine_body make_coroutine(script s) { return {book_, std::move(s), d_.one_of({0us, 1us, 100us})}; }
+    bool wants_coroutine() { return s_.has_coroutines && d_.chance(30); }
+    int fault_position() { return d_.chance(5) ? d_.below(4) : -1; }
+    asio::any_io_executor some_executor() { return d_.chance(50) ? s_.executor() : pool_.get_executor(); }
 
-        ledger* book;
-    };
-
-    body make(body::flag ran = nullptr) { return {book_, d_.chance(2), std::move(ran)}; }
-    static body::flag new_flag() { return std::make_shared<std::atomic<bool>>(false); }
-
-    sluice::task_options settings() {
+    // Also gives `s` its key.
+    sluice::task_options settings_for(script& s) {
         const auto limit = [&] {
-            return d_.chance(15) ? sluice::duration(d_.below(200) * 1us) : sluice::duration::never();
+            return d_.chance(15) ? sluice::duration(d_.below(d_.one_of({3, 200})) * 1us) : sluice::duration::never();
         };
-        return {.label = d_.chance(30) ? "labelled" : "", .start_within = limit(), .timeout = limit()};
+        s.key = s_.has_keys ? d_.next() % keys.size() : 0;
+        return {.label = d_.chance(30) ? "labelled" : "",
+                .priority = s_.has_priorities ? d_.below(3) : 0,
+                .start_within = limit(),
+                .timeout = limit(),
+                .key = keys[s.key]};
+    }
+
+    // The service gets the burst until it has turned some away, and the pool gets the rest.
+    void send_burst(std::size_t size) {
+        burst& b = burst_.emplace(size);
+        book_.count(kind::burst, size);
+        const std::size_t share = s_.has_rate ? std::min<std::size_t>(size, 200) : d_.chance(70) ? size : 0;
+        for (int refusals = 0; b.for_service < share && refusals < 50;) {
+            auto& slot = b.slots[b.for_service++];
+            try {
+                tasks_.execute(burst_body(slot));
+            } catch (const sluice::rejected_error&) { // NOLINT(bugprone-empty-catch): the slot tells
+            }
+            refusals += slot.load(std::memory_order_relaxed) >= burst::outcome::by_hand;
+        }
+        for (std::size_t i = b.for_service; i < size; ++i)
+            asio::post(pool_, burst_body(b.slots[i]));
     }
 
     void flood() {
-        for (int n = d_.one_of({1, 10, 300}); n > 0; --n)
-            n % 2 ? service_.execute(make()) : asio::post(service_, make());
+        for (int n = d_.one_of({1, 10, s_.has_rate ? 10 : 300}); n > 0; --n) {
+            if (n == 1 && wants_coroutine())
+                tasks_.execute(make_coroutine(draw()));
+            else if (s_.service && n % 2 == 0)
+                asio::post(*s_.service, make(kind::bare));
+            else
+                tasks_.execute(make(kind::bare));
+        }
     }
 
-    void submit() {
-        auto ran = new_flag();
-        auto f = d_.chance(50) ? service_.submit(settings(), make(ran)) : service_.try_submit(settings(), make(ran));
-        futures_.push_back({std::move(f), std::move(ran)});
+    tracked_future offer() {
+        const flag outcome = new_flag();
+        script s = draw(true, outcome);
+        const sluice::task_options settings = settings_for(s);
+        if (s.key != 0 && std::min(book_.promised.under_way, book_.promised.under_way_per_key) == 1)
+            s.number = ++numbered_, s.latest = &latest_[s.key];
+        const auto send = [&](auto f) {
+            const bool calls_handler = d_.chance(50);
+            const allocation_fault fault(book_, fault_position());
+            return calls_handler ? tasks_.submit(settings, std::move(f)) : tasks_.try_submit(settings, std::move(f));
+        };
+        try {
+            if (wants_coroutine())
+                return {send(make_coroutine(std::move(s))), outcome, kind::coroutine};
+            return {send(body(book_, kind::future, std::move(s))), outcome, kind::future};
+        } catch (...) {
+            require(outcome->exchange(fate::dropped) == fate::unrun, "a call that throws has not run its task");
+            throw;
+        }
     }
+
+    void submit() { futures_.push_back(offer()); }
 
     void cancel() {
         for (std::size_t back = 1; back <= std::min<std::size_t>(futures_.size(), 3); ++back) {
-            tracked& t = futures_[futures_.size() - back];
+            tracked_future& t = futures_[futures_.size() - back];
             if (d_.chance(30))
                 t.cancels += d_.chance(50) ? t.future.cancel(d_.chance(50)) : t.future.cancel_and_wait();
             else if (d_.chance(20))
@@ -100,25 +132,45 @@ private:
         }
     }
 
+    // In a limiter, tasks that wait for others could take every place, and its destructor does not wait for them.
     void nest() {
-        service_.execute([&s = service_, child = make()]() mutable { s.try_submit(std::move(child)).get(); });
+        if (s_.limiter && !s_.is_awaited)
+            return;
+        tasks_.execute(
+            [&s = tasks_, waits = !s_.limiter, parent = make(kind::bare), child = make(kind::future)]() mutable {
+                parent();
+                const sluice::future<int> f = s.try_submit(std::move(child));
+                if (waits)
+                    f.wait();
+            });
     }
 
     void offload() {
         asio::cancellation_signal signal;
-        auto token = asio::bind_cancellation_slot(signal.slot(), handler(book_));
-        if (d_.chance(50))
-            service_.async_submit(settings(), make(), std::move(token));
+        const auto token = [&] { return asio::bind_cancellation_slot(signal.slot(), handler(book_)); };
+        script s = draw();
+        if (d_.chance(40))
+            tasks_.async_post(make(kind::bare), token());
+        else if (const sluice::task_options settings = settings_for(s); wants_coroutine())
+            tasks_.async_submit(settings, make_coroutine(s), token());
         else
-            service_.async_post(make(), std::move(token));
+            tasks_.async_submit(settings, body(book_, kind::future, s), token());
         if (d_.chance(40))
             signal.emit(asio::cancellation_type::all);
     }
 
     void schedule() {
-        auto ran = new_flag();
-        futures_.push_back({service_.schedule(d_.below(300) * 1us, make(ran)), ran, true});
-        auto periodic = service_.schedule_at_fixed_rate(0s, 20us, [held = make()] {}, {.missed = sluice::missed::skip});
+        if (!s_.scheduled)
+            return;
+        const flag outcome = new_flag();
+        const auto delay = d_.below(300) * 1us;
+        futures_.push_back({wants_coroutine()
+                                ? s_.scheduled->schedule(delay, make_coroutine(draw(true, outcome)))
+                                : s_.scheduled->schedule(delay, body(book_, kind::scheduled, draw(true, outcome))),
+                            outcome, kind::scheduled});
+        const auto tick = [&book = book_] { ++book.ran_in_service; };
+        auto periodic = s_.scheduled->schedule_at_fixed_rate(0s, 20us, [tick, held = make(kind::scheduled)] { tick(); },
+                                                             {.missed = sluice::missed::skip});
         if (d_.chance(99))
             d_.chance(50) ? periodic.cancel() : periodic.cancel_and_wait();
     }
@@ -126,17 +178,17 @@ private:
     void group() {
         std::vector<body> bodies;
         for (int n = 1 + d_.below(4); n > 0; --n)
-            bodies.push_back(make());
+            bodies.push_back(make(kind::future));
         const auto limit = d_.chance(50) ? sluice::duration(50us) : sluice::duration::never();
-        sluice::task_group g(service_);
-        sluice::completion_service<int> c(service_);
+        sluice::task_group g(tasks_);
+        sluice::completion_service<int> c(tasks_);
         switch (d_.below(4)) {
         case 0:
-            for (const auto& f : service_.invoke_all(std::move(bodies), limit))
+            for (const auto& f : tasks_.invoke_all(std::move(bodies), limit))
                 require(f.is_done(), "invoke_all returns settled futures");
             break;
         case 1:
-            service_.invoke_any(bodies, limit);
+            tasks_.invoke_any(bodies, limit);
             break;
         case 2:
             if (const auto given = c.submit(std::move(bodies[0])); given.valid())
@@ -150,75 +202,206 @@ private:
         }
     }
 
+    // A permit is released at once, or on another thread.
+    void acquire() {
+        if (!s_.limiter)
+            return;
+        script s;
+        const sluice::task_options settings = settings_for(s);
+        const auto hold = [this, key = s.key, passes_it_on = d_.chance(50)](sluice::permit p) {
+            if (!p)
+                return;
+            ++book_.ran;
+            auto release = [p = std::move(p), counted = std::make_unique<under_way>(book_, key)]() mutable {
+                counted.reset();
+                p.release();
+            };
+            passes_it_on ? asio::post(pool_, std::move(release)) : release();
+        };
+        book_.count(kind::permit);
+        if (d_.chance(30)) {
+            sluice::permit p;
+            {
+                const allocation_fault fault(book_, fault_position());
+                p = s_.limiter->try_acquire(settings);
+            }
+            return hold(std::move(p));
+        }
+        asio::cancellation_signal signal;
+        auto granted = [hold, done = handler(book_)](error_code error, sluice::permit p) mutable {
+            require(!error == !!p, "an acquire gives a permit or an error");
+            hold(std::move(p));
+            done();
+        };
+        s_.limiter->async_acquire(settings, asio::bind_cancellation_slot(signal.slot(), std::move(granted)));
+        if (d_.chance(30))
+            signal.emit(asio::cancellation_type::all);
+    }
+
+    // A promise or a packaged task, which the pool keeps or abandons.
+    tracked_future make_promise() {
+        const flag outcome = new_flag();
+        body b(book_, kind::promise, draw(false, outcome));
+        if (d_.chance(30)) {
+            auto [t, f] = sluice::package(std::move(b));
+            if (d_.chance(90))
+                asio::post(pool_, std::move(t));
+            return {std::move(f), outcome, kind::promise};
+        }
+        sluice::promise<int> p;
+        sluice::future<int> f = p.get_future();
+        asio::post(pool_, [p = std::move(p), b = std::move(b), keeps_it = d_.chance(90)]() mutable {
+            try {
+                if (keeps_it)
+                    p.set_value(b());
+            } catch (const failure&) {
+                p.set_exception(std::make_exception_ptr(failure()));
+            }
+        });
+        return {std::move(f), outcome, kind::promise};
+    }
+
+    void promise() { futures_.push_back(make_promise()); }
+
+    // when_all() or when_any() of some tasks and promises, and then some links.
+    void chain() {
+        std::vector<sluice::future<int>> sources;
+        std::vector<flag> outcomes;
+        for (int n = 1 + d_.below(3); n > 0; --n) {
+            tracked_future t = d_.chance(70) ? offer() : make_promise();
+            sources.push_back(std::move(t.future));
+            outcomes.push_back(t.outcome);
+        }
+        const bool needs_all = d_.chance(50);
+        auto check_sources = [outcomes, needs_all](const auto&) {
+            const auto ran = std::ranges::count_if(outcomes, [](const flag& f) { return *f == fate::ran; });
+            require(ran >= (needs_all ? std::ssize(outcomes) : 1), "a link runs only after its sources");
+            return 1;
+        };
+        const flag outcome = new_flag();
+        body rescue(book_, kind::link, draw(false));
+        body last(book_, kind::link, draw(false, outcome));
+        const asio::any_io_executor first = some_executor();
+        const asio::any_io_executor second = some_executor();
+        sluice::future<int> f;
+        {
+            const allocation_fault fault(book_, d_.chance(5) ? d_.below(10) : -1);
+            f = needs_all ? sluice::when_all(std::move(sources)).then(first, std::move(check_sources))
+                          : sluice::when_any(std::move(sources)).then(first, std::move(check_sources));
+            if (d_.chance(50))
+                f = std::move(f).recover(second,
+                                         [b = std::move(rescue)](const std::exception_ptr&) mutable { return b(); });
+            if (d_.chance(80))
+                f = std::move(f).then(second, [b = std::move(last)](int) mutable { return b(); });
+            else
+                f = f.share().then(first, [b = std::move(last)](int) mutable { return b(); });
+        }
+        if (d_.chance(80))
+            futures_.push_back({std::move(f), outcome, kind::link});
+        else
+            std::move(f).async_get(handler(book_));
+    }
+
     void do_io() {
         using asio::ip::udp;
-        const auto executor = d_.one_of<asio::any_io_executor>(
-            {service_.get_executor(), asio::make_strand(service_), pool_.get_executor()});
+        const asio::any_io_executor executor = d_.chance(30) ? asio::make_strand(s_.executor()) : some_executor();
         if (d_.chance(90)) {
             auto timer = std::make_shared<asio::steady_timer>(executor, d_.below(100) * 1us);
-            timer->async_wait([timer, b = make()](error_code) mutable { b(); });
-            asio::dispatch(executor, make());
+            timer->async_wait([timer, b = quiet_body()](error_code) mutable { b(); });
+            asio::dispatch(executor, quiet_body());
         } else if (sockets_++ < 100) { // after termination they stay open until the service goes
             auto socket = std::make_shared<udp::socket>(executor, udp::endpoint(asio::ip::address_v4::loopback(), 0));
             socket->send_to(asio::buffer("x"), socket->local_endpoint());
-            socket->async_wait(udp::socket::wait_read, [socket, b = make()](error_code) mutable { b(); });
+            socket->async_wait(udp::socket::wait_read, [socket, b = quiet_body()](error_code) mutable { b(); });
         }
     }
 
+    // An io_context lets a handler's exception out of run().
+    body quiet_body() {
+        return s_.service ? make(kind::handler) : body(book_, kind::handler, {.is_in_service = false});
+    }
+
     void steer() {
-        switch (d_.below(40)) {
+        switch (d_.below(20)) {
         case 0:
-            return service_.set_core_threads(d_.below(4));
+            return s_.service ? resize(*s_.service) : s_.limiter->set_limit(1 + d_.next() % book_.promised.under_way);
         case 1:
-            return service_.set_max_threads(3 + d_.below(4));
+            return s_.can_set_capacity ? tasks_.set_queue_capacity(1 + d_.below(s_.capacity)) : void();
         case 2:
-            return service_.set_keep_alive((1 + d_.below(500)) * 1us);
+            if (auto victim = tasks_.evict_oldest(); victim && d_.chance(50))
+                run_by_hand(*victim);
+            return;
         case 3:
-            return service_.allow_core_timeout(d_.chance(50));
+            return void(sluice::prometheus_text(tasks_, pool_));
         case 4:
-            return void(service_.prestart_all_core_threads());
+            return tasks_.async_await_termination(handler(book_));
         case 5:
-            return void(service_.evict_oldest());
+            return tasks_.async_await_shutdown(handler(book_));
         case 6:
-            return void(service_.workers());
-        case 7:
-            return void(sluice::prometheus_text(service_, pool_));
-        case 8:
-            return service_.async_await_termination(handler(book_));
-        case 9:
             return pool_.wait_idle();
+        case 7:
+            return s_.service ? tune(*s_.service) : void();
         default:
-            return void(service_.stats());
+            return require_at_most(tasks_.stats().queued, book_.promised.queued, "the queue's bound holds");
+        }
+    }
+
+    void resize(sluice::executor_service& service) {
+        const int max = 1 + d_.below(subject::most_threads);
+        service.resize(d_.below(max + 1), max);
+    }
+
+    void tune(sluice::executor_service& service) {
+        switch (d_.below(5)) {
+        case 0:
+            return service.set_core_threads(d_.below(2));
+        case 1:
+            return service.set_keep_alive((1 + d_.below(500)) * 1us);
+        case 2:
+            return service.allow_core_timeout(d_.chance(50));
+        case 3:
+            return void(service.prestart_all_core_threads());
+        default:
+            return void(service.workers());
         }
     }
 
     void use_pool() {
         for (int n = d_.one_of({1, 10, 300}); n > 0; --n) {
             ++book_.must_run;
-            asio::post(pool_, [this, b = make()]() mutable {
+            asio::post(pool_, [this, b = make(kind::handler)]() mutable {
                 asio::post(pool_, [this, b = std::move(b)]() mutable { --book_.must_run, b(); });
             });
         }
-        auto ran = new_flag();
-        futures_.push_back({sluice::submit(pool_, make(ran)), ran});
+        const flag outcome = new_flag();
+        futures_.push_back({wants_coroutine() ? sluice::submit(pool_, make_coroutine(draw(false, outcome)))
+                                              : sluice::submit(pool_, body(book_, kind::future, draw(false, outcome))),
+                            outcome, kind::future});
     }
 
     void end_early() {
-        if (d_.chance(30))
-            return service_.shutdown();
+        if (d_.chance(20))
+            return tasks_.shutdown();
+        if (d_.chance(25))
+            return tasks_.join();
         if (d_.chance(50))
-            return service_.async_drain(d_.below(300) * 1us, handler(book_));
-        for (sluice::task& t : service_.shutdown_now()) {
+            return tasks_.async_drain(d_.below(300) * 1us, handler(book_));
+        for (sluice::task& t : tasks_.shutdown_now()) {
             if (d_.chance(50))
-                asio::post(pool_, std::move(t));
+                asio::post(pool_, [t = std::move(t)]() mutable { run_by_hand(t); });
         }
     }
 
     dice d_;
+    const int id_;
     ledger& book_;
-    sluice::scheduled_executor_service& service_;
+    subject& s_;
+    sluice::task_service& tasks_;
     sluice::thread_pool& pool_;
-    std::deque<tracked> futures_;
+    std::deque<tracked_future> futures_;
+    std::optional<burst> burst_;
+    long numbered_ = 0;
+    std::array<long, keys.size()> latest_{};
     int sockets_ = 0;
 };
 

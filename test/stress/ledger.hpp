@@ -2,23 +2,33 @@
 
 // The storm's random choices and its book-keeping.
 
+#include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
+#include <limits>
 #include <random>
 #include <utility>
 
 namespace storm {
 
 inline std::atomic<std::uint64_t> current_seed{0};
+inline std::atomic<const char*> current_service{""};
 
 inline void require(bool holds, const char* promise) {
     if (holds)
         return;
-    std::fprintf(stderr, "FAIL storm: seed %llu broke the promise that %s\n",
-                 static_cast<unsigned long long>(current_seed), promise);
+    std::fprintf(stderr, "FAIL storm: seed %llu (%s) broke the promise that %s\n",
+                 static_cast<unsigned long long>(current_seed), current_service.load(), promise);
     std::_Exit(1);
+}
+
+inline void require_at_most(std::uint64_t value, std::uint64_t bound, const char* promise) {
+    if (value > bound)
+        std::fprintf(stderr, "%llu exceeds %llu\n", static_cast<unsigned long long>(value),
+                     static_cast<unsigned long long>(bound));
+    require(value <= bound, promise);
 }
 
 class dice {
@@ -38,8 +48,38 @@ private:
     std::mt19937_64 engine_;
 };
 
+enum class kind { burst, bare, future, coroutine, scheduled, permit, promise, link, handler };
+inline constexpr std::array kind_names{"bare, in a burst", "bare",    "with a future",    "coroutine",   "scheduled",
+                                       "permit",           "promise", "then and recover", "I/O and pool"};
+
+// Key 0 is the empty one.
+inline constexpr std::array keys{"", "a", "b", "a key too long for a small string"};
+
+// What the service under test was told, as far as a task can check it.
+struct limits {
+    static constexpr std::uint64_t none = std::numeric_limits<std::uint64_t>::max();
+
+    std::uint64_t under_way = none;
+    std::uint64_t under_way_per_key = none;
+    std::uint64_t queued = none;
+    bool carries_context = false;
+};
+
+using tally = std::atomic<std::uint64_t>;
+
 struct ledger {
-    std::atomic<std::uint64_t> tasks{0};
+    void count(kind k, std::uint64_t n = 1) { made[static_cast<std::size_t>(k)] += n; }
+
+    limits promised; // fixed before the first task
+
+    std::array<tally, kind_names.size()> made{};
+    tally ran{0};             // wherever that was
+    tally ran_in_service{0};  // as tasks of the service under test, or under caller_runs
+    tally may_count_unrun{0}; // tasks that the service may have started, though their bodies never ran
+    tally faults{0};          // those that were injected
+    tally under_way{0};
+    std::array<tally, keys.size()> under_way_for_key{};
+
     std::atomic<long> alive{0};    // callables not yet destroyed
     std::atomic<long> must_run{0}; // of those that nothing may drop
     std::atomic<long> pending_handlers{0};
@@ -47,37 +87,22 @@ struct ledger {
     std::atomic<int> terminations{0};
 };
 
-struct failure {};
+// The calling thread's allocation that finds zero here fails.
+inline thread_local int allocations_left = -1;
 
-// A move-only task that notices being run twice, and whose owner can ask whether it ran.
-class body {
+// Makes an allocation of this thread fail, if `n` more are made while it exists. A negative `n` makes none fail.
+class allocation_fault {
 public:
-    using flag = std::shared_ptr<std::atomic<bool>>;
+    allocation_fault(ledger& book, int n) : book_(book), is_armed_(n >= 0) { allocations_left = n; }
+    allocation_fault(const allocation_fault&) = delete;
+    ~allocation_fault() { book_.faults += std::exchange(allocations_left, -1) == -1 && is_armed_; }
 
-    body(ledger& book, bool throws, flag ran = nullptr) : book_(&book), ran_(std::move(ran)), throws_(throws) {
-        ++book.tasks;
-        ++book.alive;
-    }
-    body(body&& other) noexcept
-        : book_(std::exchange(other.book_, nullptr)), ran_(std::move(other.ran_)), throws_(other.throws_) {}
-
-    ~body() {
-        if (book_)
-            --book_->alive;
-    }
-
-    int operator()() {
-        require(book_ && !std::exchange(has_run_, true), "a task runs at most once");
-        if (ran_)
-            *ran_ = true;
-        return throws_ ? throw failure() : 1;
-    }
+    // For the storm's own code, when the library calls it.
+    static void call_off() { allocations_left = -2; }
 
 private:
-    ledger* book_;
-    flag ran_;
-    bool throws_;
-    bool has_run_ = false;
+    ledger& book_;
+    bool is_armed_;
 };
 
 } // namespace storm

@@ -1,0 +1,73 @@
+#pragma once
+
+// What an actor remembers of its tasks, and checks once the round is over.
+
+#include "bodies.hpp"
+
+#include <sluice/future.hpp>
+
+#include <vector>
+
+namespace storm {
+
+struct tracked_future {
+    // It must settle, with an outcome that agrees with what its task did.
+    void check() const {
+        future.wait();
+        const bool ran = *outcome == fate::ran;
+        const boost::system::error_code error = future.error();
+        require_at_most(cancels, future.is_cancelled(), "one cancel wins");
+        require(cancels == 1 || !future.is_cancelled() || of != kind::future, "only a cancel cancels a function");
+        if (error) {
+            const bool may_have_run = error == sluice::errc::cancelled || error == sluice::errc::timed_out ||
+                                      (error == sluice::errc::shut_down && of == kind::link);
+            return require(may_have_run || !ran, "a task that was refused or dropped has not run");
+        }
+        try {
+            require(future.get() == 1, "a future has the value of its task");
+            require(ran, "a future has a value only if its task ran");
+        } catch (const failure&) {
+            require(ran || of == kind::link, "a future has a task's exception only if that ran");
+        } catch (const veto&) {
+            require(!ran, "a task that a hook has vetoed does not run");
+        } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch): it may have come before or after the start
+        }
+    }
+
+    sluice::future<int> future;
+    flag outcome;
+    kind of;
+    std::uint64_t cancels = 0;
+};
+
+// Many cheap tasks. The first `for_service` went to the service under test, and the rest to a thread_pool.
+struct burst {
+    using outcome = burst_body::outcome;
+
+    explicit burst(std::size_t size) : slots(size) {}
+
+    // Adds to the ledger what has run since the last call.
+    void count_service_runs(ledger& book) {
+        std::uint64_t ran = 0;
+        for (std::size_t i = 0; i < for_service; ++i)
+            ran += slots[i].load(std::memory_order_relaxed) == outcome::ran;
+        book.ran_in_service += ran - std::exchange(counted, ran);
+    }
+
+    void check(ledger& book) const {
+        std::uint64_t ran = 0;
+        for (std::size_t i = 0; i < slots.size(); ++i) {
+            const outcome o = slots[i].load(std::memory_order_relaxed);
+            require(o != outcome::none, "every task is run or destroyed");
+            require(o == outcome::ran || i < for_service, "a thread_pool runs all that it is given");
+            ran += o != outcome::dropped;
+        }
+        book.ran += ran;
+    }
+
+    std::vector<std::atomic<outcome>> slots;
+    std::size_t for_service = 0;
+    std::uint64_t counted = 0;
+};
+
+} // namespace storm
