@@ -42,7 +42,7 @@ public:
 
     /// A token that is stopped by the limiter's `shutdown_now()` or destructor, and at task_options::timeout. The place
     /// is held until it is released all the same. An empty permit's token is never stopped.
-    std::stop_token get_stop_token() const { return job_ ? job_->stop_token() : std::stop_token(); }
+    SLUICE_DECL std::stop_token get_stop_token() const;
 
 private:
     friend detail::permit_job;

@@ -9,29 +9,30 @@ key_state& key_queue::get(std::string_view name) {
     decltype(names_)::insert_commit_data position;
     if (const auto [found, is_new] = names_.insert_check(wanted, position); !is_new)
         return *found;
-    auto fresh = std::make_unique<key_state>();
+    auto fresh = std::make_unique<named_key>();
     fresh->hash = wanted.first;
     fresh->name = name;
     return *names_.insert_commit(*fresh.release(), position);
 }
 
-void key_queue::forget_if_unused(key_state& key) noexcept {
-    if (&key != &empty_key_ && key.waiting.empty() && key.under_way == 0)
-        names_.erase_and_dispose(names_.iterator_to(key), std::default_delete<key_state>());
+void key_queue::forget(named_key& key) noexcept {
+    names_.erase_and_dispose(names_.iterator_to(key), std::default_delete<named_key>());
 }
 
 void key_queue::push(limiter_entry& entry) noexcept {
     key_state& key = *entry.held.key;
     key.waiting.push_back(entry);
     update_turn(key);
-    update_length(key);
+    if (&key != &empty_key_)
+        update_length(static_cast<named_key&>(key));
 }
 
 void key_queue::erase(limiter_entry& entry) noexcept {
     key_state& key = *entry.held.key;
     key.waiting.erase(key.waiting.iterator_to(entry));
     update_turn(key);
-    update_length(key);
+    if (&key != &empty_key_)
+        update_length(static_cast<named_key&>(key));
 }
 
 void key_queue::started(key_state& key) noexcept {
@@ -57,9 +58,7 @@ void key_queue::update_turn(key_state& key) noexcept {
 }
 
 // Of keys with the same length, the one that has had it longest comes first.
-void key_queue::update_length(key_state& key) noexcept {
-    if (&key == &empty_key_)
-        return;
+void key_queue::update_length(named_key& key) noexcept {
     if (key.by_length.is_linked())
         lengths_.erase(lengths_.iterator_to(key));
     if (!key.waiting.empty())
@@ -75,8 +74,9 @@ limiter_entry* key_queue::oldest_of_longest() noexcept {
     const auto rank = [](const key_state& key) {
         return std::pair(key.waiting.size(), key.waiting.empty() ? 0 : ~key.waiting.front().sequence);
     };
-    key_state& longest =
-        lengths_.empty() || rank(empty_key_) > rank(*lengths_.begin()) ? empty_key_ : *lengths_.begin();
+    key_state& longest = lengths_.empty() || rank(empty_key_) > rank(*lengths_.begin())
+                             ? empty_key_
+                             : static_cast<key_state&>(*lengths_.begin());
     return longest.waiting.empty() ? nullptr : &longest.waiting.front();
 }
 

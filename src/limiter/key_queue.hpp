@@ -8,8 +8,8 @@ namespace sluice::detail {
 
 struct key_state;
 
-// One of a limiter's places: whose it is, and on which of the limiter's executors.
-struct place {
+// One of a limiter's slots: whose it is, and on which of the limiter's executors.
+struct slot {
     key_state* key = nullptr;
     std::size_t lane = 0;
 };
@@ -18,23 +18,30 @@ struct place {
 struct limiter_entry : task_node {
     using task_node::task_node;
 
-    boost::intrusive::list_member_hook<> line_hook; // in its key's line, or once it has a place, in its lane's
-    place held;                                     // only the key is set until it has a place
-    bool has_place = false;
+    boost::intrusive::list_member_hook<> line_hook; // in its key's line, or once it has a slot, in its lane's
+    slot held;                                      // only the key is set until it has a slot
+    bool has_slot = false;
+    bool is_in_order = false; // the table's task_order holds it
 };
 
 using entry_line = boost::intrusive::list<
     limiter_entry,
     boost::intrusive::member_hook<limiter_entry, boost::intrusive::list_member_hook<>, &limiter_entry::line_hook>>;
 
-struct key_state : recycled {
-    std::size_t hash = 0;
-    boost::intrusive::set_member_hook<> by_name;
-    std::string name;
+struct key_state {
     entry_line waiting;
     std::size_t under_way = 0;
     boost::intrusive::list_member_hook<> by_turn;
-    boost::intrusive::set_member_hook<> by_length;
+};
+
+// Any key but the empty one.
+struct named_key : key_state, recycled {
+    using tree_hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
+
+    std::size_t hash = 0;
+    tree_hook by_name;
+    std::string name;
+    tree_hook by_length;
 };
 
 // A FIFO for each key, and turns between the keys. It has no lock. A key exists only while it has a task.
@@ -47,7 +54,10 @@ public:
 
     // Makes the key if it is new. The caller must give it a task, or call forget_if_unused().
     key_state& get(std::string_view name);
-    void forget_if_unused(key_state& key) noexcept;
+    void forget_if_unused(key_state& key) noexcept {
+        if (&key != &empty_key_ && key.waiting.empty() && key.under_way == 0)
+            forget(static_cast<named_key&>(key));
+    }
     key_state& empty_key() noexcept { return empty_key_; }
 
     bool may_start(const key_state& key) const noexcept {
@@ -61,7 +71,7 @@ public:
     void erase(limiter_entry& entry) noexcept;
     // The first task of the key whose turn it is; null if no key that may start one has any.
     limiter_entry* next() noexcept { return turns_.empty() ? nullptr : &turns_.front().waiting.front(); }
-    // A task of `key` has got a place, which uses up the key's turn; or it has given one back.
+    // A task of `key` has got a slot, which uses up the key's turn; or it has given one back.
     void started(key_state& key) noexcept;
     void ended(key_state& key) noexcept;
 
@@ -74,7 +84,7 @@ private:
 
     struct name_of {
         using type = lookup;
-        lookup operator()(const key_state& key) const noexcept { return {key.hash, key.name}; }
+        lookup operator()(const named_key& key) const noexcept { return {key.hash, key.name}; }
     };
     struct is_longer {
         bool operator()(const key_state& a, const key_state& b) const noexcept {
@@ -82,17 +92,18 @@ private:
         }
     };
     template <auto Hook>
-    using set_hook = boost::intrusive::member_hook<key_state, boost::intrusive::set_member_hook<>, Hook>;
+    using set_hook = boost::intrusive::member_hook<named_key, named_key::tree_hook, Hook>;
 
     static lookup lookup_for(std::string_view name) noexcept { return {std::hash<std::string_view>()(name), name}; }
     void update_turn(key_state& key) noexcept;
-    void update_length(key_state& key) noexcept;
+    void update_length(named_key& key) noexcept;
+    void forget(named_key& key) noexcept;
 
     const std::size_t limit_per_key_;
     const std::size_t queue_per_key_;
     key_state empty_key_; // in neither tree
-    boost::intrusive::set<key_state, set_hook<&key_state::by_name>, boost::intrusive::key_of_value<name_of>> names_;
-    boost::intrusive::multiset<key_state, set_hook<&key_state::by_length>, boost::intrusive::compare<is_longer>>
+    boost::intrusive::set<named_key, set_hook<&named_key::by_name>, boost::intrusive::key_of_value<name_of>> names_;
+    boost::intrusive::multiset<named_key, set_hook<&named_key::by_length>, boost::intrusive::compare<is_longer>>
         lengths_;
     boost::intrusive::list<
         key_state, boost::intrusive::member_hook<key_state, boost::intrusive::list_member_hook<>, &key_state::by_turn>>

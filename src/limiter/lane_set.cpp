@@ -6,25 +6,27 @@ namespace sluice::detail {
 
 namespace asio = boost::asio;
 
-lane_set::lane_set(client& c, std::vector<limiter_target> targets) : lanes_(targets.size()) {
+lane_set::lane_set(client& c, std::vector<limiter_target> targets)
+    : size_(targets.size()), lanes_(std::make_unique<lane_state[]>(size_)),
+      targets_(std::make_shared<limiter_target[]>(size_)) {
     for (std::size_t i = 0; i < targets.size(); ++i) {
         asio::any_io_executor& executor = targets[i].executor;
         executor =
             asio::prefer(asio::require(executor, execution::blocking.never), execution::outstanding_work.untracked);
+        targets_.get()[i] = std::move(targets[i]);
         lanes_[i].owner = &c;
         lanes_[i].index = i;
     }
-    targets_ = std::make_shared<const std::vector<limiter_target>>(std::move(targets));
 }
 
 asio::any_io_executor lane_set::executor(std::size_t lane) const {
-    return targets_ ? (*targets_)[lane].executor : asio::any_io_executor();
+    return targets_ ? targets_.get()[lane].executor : asio::any_io_executor();
 }
 
 bool lane_set::is_only_thread(std::size_t lane) const noexcept {
     if (!targets_)
         return false;
-    const limiter_target& target = (*targets_)[lane];
+    const limiter_target& target = targets_.get()[lane];
     const engine* const pool = this_worker_binding.pool;
     return (target.is_only_thread && target.is_only_thread()) ||
            (pool && pool->has_only_one_thread() && &pool->context() == target.context);
@@ -37,7 +39,7 @@ void lane_set::use_executor(lock_type& lock, std::size_t lane, Use use) noexcept
     BOOST_ASSERT(in_use && is_open());
     auto targets = targets_;
     lock.unlock();
-    use((*targets)[lane].executor);
+    use(targets.get()[lane].executor);
     targets.reset();
     lock.lock();
 }
@@ -52,15 +54,12 @@ void lane_set::post(lock_type& lock, std::size_t lane) noexcept {
     --posts_in_progress_;
 }
 
-// A batch is work itself, and looks at the guard as it ends. So a guard is made only when there is none, and it is kept
-// until the post that follows the last wait has been made.
-bool lane_set::update_guard(lock_type& lock, bool has_waiting_tasks) noexcept {
-    if (guard_ && !has_waiting_tasks && posts_in_progress_ == 0) {
-        use_executor(lock, 0, [old = std::move(guard_)](const asio::any_io_executor&) mutable { old = {}; });
-        return true;
-    }
-    if (guard_ || !has_waiting_tasks || has_batches() || !is_open())
-        return false;
+bool lane_set::destroy_guard(lock_type& lock) noexcept {
+    use_executor(lock, 0, [old = std::move(guard_)](const asio::any_io_executor&) mutable { old = {}; });
+    return true;
+}
+
+bool lane_set::make_guard(lock_type& lock) noexcept {
     bool is_made = false;
     use_executor(lock, 0, [&](const asio::any_io_executor& executor) {
         asio::any_io_executor fresh;

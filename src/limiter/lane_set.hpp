@@ -27,7 +27,7 @@ public:
 
     lane_set(client& c, std::vector<limiter_target> targets);
 
-    std::size_t size() const noexcept { return lanes_.size(); }
+    std::size_t size() const noexcept { return size_; }
     bool is_open() const noexcept { return targets_ != nullptr; }
     // Empty once the set is closed.
     boost::asio::any_io_executor executor(std::size_t lane) const;
@@ -41,8 +41,17 @@ public:
     void batch_ended() noexcept { --batches_; }
     void post(lock_type& lock, std::size_t lane) noexcept;
 
+    // Whether the executor has work of the limiter's. A batch that is still being posted does not count.
+    bool holds_work() const noexcept { return batches_ > posts_in_progress_ || guard_; }
     // Makes or destroys the work guard, as need be. Returns whether it did.
-    bool update_guard(lock_type& lock, bool has_waiting_tasks) noexcept;
+    //
+    // A batch is work itself, and comes here as it ends, so a guard is made only when there is none. It lasts until the
+    // post that follows the last wait has been made, lest run() return in between.
+    bool update_guard(lock_type& lock, bool has_waiting_tasks) noexcept {
+        if (has_waiting_tasks || posts_in_progress_ > 0)
+            return !holds_work() && is_open() && make_guard(lock);
+        return guard_ && destroy_guard(lock);
+    }
     // Lets go of the executors, once no other thread is inside a call of one. It returns with the lock released.
     void close(lock_type lock) noexcept;
 
@@ -58,13 +67,16 @@ private:
 
     template <class Use>
     void use_executor(lock_type& lock, std::size_t lane, Use use) noexcept;
+    bool make_guard(lock_type& lock) noexcept;
+    bool destroy_guard(lock_type& lock) noexcept;
 
-    std::vector<lane_state> lanes_; // never resized
-    std::shared_ptr<const std::vector<limiter_target>> targets_;
-    call_guard in_use_;
+    const std::size_t size_;
+    const std::unique_ptr<lane_state[]> lanes_;
+    std::shared_ptr<limiter_target[]> targets_; // null once the set is closed
     boost::asio::any_io_executor guard_;
     std::size_t batches_ = 0;
-    std::size_t posts_in_progress_ = 0;
+    unsigned posts_in_progress_ = 0;
+    call_guard in_use_;
 };
 
 } // namespace sluice::detail

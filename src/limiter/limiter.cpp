@@ -1,6 +1,7 @@
 #include <sluice/limiter.hpp>
 
 #include "limiter/limiter_core.hpp"
+#include "limiter/permit_job.hpp"
 #include "time/virtual_time.hpp"
 
 #include <sluice/io_pool.hpp>

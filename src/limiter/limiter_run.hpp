@@ -8,7 +8,7 @@ namespace sluice::detail {
 
 class limiter_core;
 
-// A task of a limiter from when it leaves the place_table until it has ended: a function, a coroutine or a permit.
+// A task of a limiter from when it leaves the slot_table until it has ended: a function, a coroutine or a permit.
 class limiter_run : public coroutine_observer, public boost::intrusive::list_base_hook<> {
 public:
     // While one exists, the calling thread is inside a task of `core`.
@@ -36,13 +36,13 @@ public:
     // What the limiter's lock guards. It is set as the task leaves the table.
     struct facts {
         job* task = nullptr; // null for a bare one
-        place held;
+        slot held;
         time_point since; // when it began, on a limiter with timings
     };
 
     enum class stage : unsigned char {
-        holds_place,
-        settling, // it has been counted and has given its place back, but its future has yet to settle
+        holds_slot,
+        settling, // it has been counted and has given its slot back, but its future has yet to settle
         over
     };
 
@@ -51,9 +51,11 @@ public:
         : core_(&core), keep_(std::move(keep)) {}
 
     facts about;
-    stage now = stage::holds_place;
+    stage progress = stage::holds_slot;
     bool failed = false;
     std::optional<fate> skipped_for;
+
+    limiter_core& core() const noexcept { return *core_; }
 
     void skipped(errc why) noexcept override;
     void returned(const run_result& result) noexcept override;
@@ -61,14 +63,10 @@ public:
 
 private:
     std::unique_ptr<coroutine_observer> for_coroutine() override;
-    boost::asio::any_io_executor executor() override { return std::move(executor_); }
-    void resuming(job&) noexcept override { resumed_.emplace(*core_); }
-    void suspending() noexcept override { resumed_.reset(); }
+    boost::asio::any_io_executor executor() override { return {}; } // only a coroutine's own run is asked
 
     limiter_core* core_;
     std::shared_ptr<limiter_core> keep_;
-    boost::asio::any_io_executor executor_;
-    std::optional<inside> resumed_;
 };
 
 } // namespace sluice::detail

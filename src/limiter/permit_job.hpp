@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-// The task behind a permit. It has no body: it starts when it gets its place, and ends when the permit is released.
+// The task behind a permit. It has no body: it starts when it gets its slot, and ends when the permit is released.
 class permit_job final : public job {
 public:
     // The job that an acquire waits for. Its value is the permit.
@@ -26,17 +26,18 @@ public:
 
     // Offers a new one to `service`, and returns its ticket.
     static boost::intrusive_ptr<ticket> offer(service_parts& service, const task_options& settings, offer_mode mode);
-    // The permit of a job that was refused or given a place at once. Another thread may be just starting it.
+    // The permit of a job that was refused or given a slot at once. Another thread may be just starting it.
     static permit await(ticket& answer) noexcept;
 
     // Only before the job is offered.
     boost::intrusive_ptr<ticket> make_ticket() { return ticket_ = new ticket(*this); }
 
     // Under the limiter's lock, as the job leaves the table.
-    limiter_run& make_run(const std::shared_ptr<limiter_core>& core) noexcept { return run_.emplace(*core, core); }
+    limiter_run& make_run(limiter_core& core) noexcept;
     // Then, with no lock held. Gives the permit to the ticket, unless the job has been cancelled or is overdue.
-    void begin(const std::stop_token& limiter_stop) noexcept;
+    void begin() noexcept;
     void end() noexcept;
+    std::stop_token permit_token();
 
 private:
     bool is_permit() const noexcept override { return true; }
@@ -44,7 +45,7 @@ private:
 
     boost::intrusive_ptr<ticket> ticket_; // until the acquire has its answer
     std::optional<limiter_run> run_;
-    std::optional<std::stop_callback<stop_job>> on_limiter_stop_;
+    std::optional<std::stop_callback<stop_job>> on_limiter_stop_; // only with a timeout
 };
 
 } // namespace sluice::detail

@@ -1,23 +1,13 @@
+#include <sluice/detail/reservation.hpp>
+
 #include "limiter/limiter_core.hpp"
+#include "limiter/permit_job.hpp"
 
 namespace sluice::detail {
 
-// A wait for a reservation. It is in the limiter's list, which holds a reference to it, until it is granted or
-// cancelled.
-struct limiter_core::reservation_job final : value_job<reservation>, boost::intrusive::list_base_hook<> {
-    explicit reservation_job(std::shared_ptr<limiter_core> owner) noexcept : core(std::move(owner)) {}
-
-    void destroy_callable() noexcept override {
-        const std::lock_guard lock(core->mutex_);
-        if (is_linked()) {
-            core->reservations_.erase(core->reservations_.iterator_to(*this));
-            intrusive_ptr_release(this); // not the last: the canceller has one
-        }
-    }
-
-    const std::shared_ptr<limiter_core> core;
-    std::uint64_t sequence = 0; // its turn among the tasks
-};
+void reservation_job::destroy_callable() noexcept {
+    core->stop_waiting(*this);
+}
 
 job_ptr limiter_core::reserve() {
     const boost::intrusive_ptr<reservation_job> j(new reservation_job(shared_from_this()));
@@ -27,70 +17,55 @@ job_ptr limiter_core::reserve() {
         j->cancel(errc::shut_down, false);
         return j;
     }
-    j->sequence = places_.accepted();
-    intrusive_ptr_add_ref(j.get());
-    reservations_.push_back(*j);
+    j->sequence = slots_.accepted();
+    reservations_.push(*j);
     dispatch(lock);
     return j;
 }
 
-boost::intrusive_ptr<limiter_core::reservation_job> limiter_core::first_reservation() noexcept {
-    auto& first = static_cast<reservation_job&>(reservations_.front());
-    reservations_.pop_front();
-    return {&first, false};
+void limiter_core::stop_waiting(reservation_job& j) noexcept {
+    const lock_type lock(mutex_);
+    if (j.is_linked())
+        reservations_.remove(j); // not the last reference: the canceller has one
 }
 
 void limiter_core::refuse_reservations() noexcept {
     for (lock_type lock(mutex_); !reservations_.empty(); lock.lock()) {
-        const auto j = first_reservation();
+        const auto j = reservations_.remove(reservations_.front());
         lock.unlock();
         j->cancel(errc::shut_down, false);
     }
 }
 
-// Gives out the free places. Reservations and tasks take their turns in the order in which they came.
-void limiter_core::grant(lock_type& lock) noexcept {
-    while (state_ < run_state::stop) {
-        const time_point now = rate_time();
-        if (!has_reservation_due(now)) {
-            if (!places_.grant_next(now))
-                return;
-            continue;
+void limiter_core::grant_reservation(lock_type& lock, time_point now) noexcept {
+    { // if the wait has just been cancelled, the reservation's destructor takes the lock
+        const auto j = reservations_.remove(reservations_.front());
+        reservation held(j->core, slots_.take_slot(now).lane);
+        ++reserved_;
+        lock.unlock();
+        if (j->start()) {
+            j->store(std::move(held));
+            j->finish();
         }
-        {
-            const auto j = first_reservation();
-            reservation held(j->core, places_.take_place(now).lane);
-            ++reserved_;
-            lock.unlock();
-            if (j->start()) {
-                j->store(std::move(held));
-                j->finish();
-            }
-        }
-        lock.lock();
     }
-}
-
-bool limiter_core::has_reservation_due(time_point now) noexcept {
-    return !reservations_.empty() && state_ == run_state::running && places_.has_free_place(now) &&
-           !places_.has_older_claim(static_cast<reservation_job&>(reservations_.front()).sequence);
+    lock.lock();
 }
 
 bool limiter_core::use_reservation(std::size_t lane, task& t) {
     parts_.entrance.prepare(t, {});
     auto entry = std::make_unique<limiter_entry>(t);
     lock_type lock(mutex_);
-    if (state_ >= run_state::stop || !places_.add_placed(std::move(entry), t, *this, lane))
+    if (state_ >= run_state::stop || !slots_.add_with_slot(std::move(entry), t, *this, lane))
         return false;
     --reserved_;
-    follow_up(std::move(lock));
+    dispatch(lock);
     return true;
 }
 
 void limiter_core::cancel_reservation(std::size_t lane) noexcept {
     lock_type lock(mutex_);
     --reserved_;
-    places_.release(places_.reserved(lane));
+    slots_.release(slots_.reserved(lane));
     follow_up(std::move(lock));
 }
 

@@ -21,6 +21,16 @@ concept strand_like = requires(const Executor& e) {
     } ||(networking_ts_executor<Executor> && requires { e.context().get_executor(); });
 };
 
+// A copy that does not count as work, even if `executor` does.
+template <class Executor>
+auto untracked(const Executor& executor) {
+    constexpr auto property = execution::outstanding_work.untracked;
+    if constexpr (requires { boost::asio::prefer(executor, property).running_in_this_thread(); })
+        return boost::asio::prefer(executor, property);
+    else
+        return executor;
+}
+
 template <executor_or_context Target>
 limiter_target target_for_limiter(Target& target) {
     if constexpr (std::is_convertible_v<Target&, boost::asio::execution_context&>) {
@@ -38,7 +48,7 @@ limiter_target target_for_limiter(Target& target) {
             is_serial = is_serial || boost::asio::query(target, execution::occupancy) == 1;
         if constexpr (requires { target.running_in_this_thread(); }) {
             if (is_serial)
-                result.is_only_thread = [target] { return target.running_in_this_thread(); };
+                result.is_only_thread = [idle = detail::untracked(target)] { return idle.running_in_this_thread(); };
         }
         return result;
     }

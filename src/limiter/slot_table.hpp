@@ -6,51 +6,50 @@
 
 namespace sluice::detail {
 
-// A limiter's decisions: who has a place, and who gets the next. It has no threads, locks or clocks.
+// A limiter's decisions: who has a slot, and who gets the next. It has no threads, locks or clocks.
 //
-// A task waits, then has a place, then begins. The table holds it until it begins, and its place until that is
+// A task waits, then has a slot, then begins. The table holds it until it begins, and its slot until that is
 // released.
-class place_table {
+class slot_table {
 public:
     // Throws std::invalid_argument naming the setting that is wrong.
-    place_table(const limiter_options& settings, std::size_t lanes, time_point now);
+    slot_table(const limiter_options& settings, std::size_t lanes, time_point now);
 
     std::size_t limit() const noexcept { return limit_; }
     void set_limit(std::size_t limit) noexcept { limit_ = limit; }
     void set_capacity(std::size_t capacity) noexcept { capacity_ = capacity; }
-    bool has_rate() const noexcept { return rate_.has_value(); }
 
-    // The tasks that have not begun, and those of them that have no place.
+    // The tasks that have not begun, and those of them that have no slot.
     std::size_t size() const noexcept { return arrivals_.size(); }
     std::size_t waiting() const noexcept { return waiting_; }
     std::uint64_t accepted() const noexcept { return accepted_; }
     time_point oldest_stamp() const noexcept { return arrivals_.oldest_stamp(); }
 
-    // Gives a task a place or queues it, and makes `host` the host of its job. No task that is waiting may be able to
+    // Gives a task a slot or queues it, and makes `host` the host of its job. No task that is waiting may be able to
     // start.
     verdict add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode, time_point now);
-    // The same for a task that comes with a place.
-    bool add_placed(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, std::size_t lane) noexcept;
+    // The same for a task that comes with a slot.
+    bool add_with_slot(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, std::size_t lane) noexcept;
 
-    // The waiting task that is to get the next place, if one can be had at `now`, gets it.
-    bool grant_next(time_point now) noexcept;
-    bool can_grant(time_point now) noexcept { return keys_.next() && has_free_place(now); }
-    bool has_free_place(time_point now) const noexcept {
+    // Gives a slot to the waiting task whose turn it is. can_grant() must be true.
+    void grant_next(time_point now) noexcept;
+    bool can_grant(time_point now) noexcept { return keys_.next() && has_free_slot(now); }
+    bool has_free_slot(time_point now) const noexcept {
         return under_way_ < limit_ && (!rate_ || rate_->ready_at() <= now);
     }
-    // Whether a task that has waited since before `sequence` could take a free place.
-    bool has_older_claim(std::uint64_t sequence) noexcept;
+    // Whether a task that has waited since before `sequence` could take a free slot.
+    bool has_candidate_before(std::uint64_t sequence) noexcept;
     // When the rate allows the next start; `never` if the limit does not.
     time_point rate_allows_at() const noexcept { return under_way_ < limit_ ? rate_->ready_at() : never; }
     // Whether a task waits that its key would let start.
-    bool has_claim() noexcept { return keys_.next() != nullptr; }
+    bool has_candidate() noexcept { return keys_.next() != nullptr; }
 
-    // Takes a free place for the empty key, and gives any back.
-    place take_place(time_point now) noexcept { return take_place(keys_.empty_key(), now); }
-    place reserved(std::size_t lane) noexcept { return {&keys_.empty_key(), lane}; }
-    void release(place held) noexcept;
+    // Takes a free slot for the empty key, and gives any back.
+    slot take_slot(time_point now) noexcept { return take_slot(keys_.empty_key(), now); }
+    slot reserved(std::size_t lane) noexcept { return {&keys_.empty_key(), lane}; }
+    void release(slot held) noexcept;
 
-    // The tasks that have a place, in the order in which they got it. Permits are kept apart, since they need no
+    // The tasks that have a slot, in the order in which they got it. Permits are kept apart, since they need no
     // executor.
     entry_line& ready(std::size_t lane) noexcept { return lanes_[lane].ready; }
     entry_line& ready_permits() noexcept { return ready_permits_; }
@@ -62,31 +61,31 @@ public:
     // In the order in which they would have begun. It may only be passed to remove().
     limiter_entry* first_to_hand_back() noexcept;
 
-    // These take a task out. After begin() the caller has its place; remove() gives that back.
+    // These take a task out. After begin() the caller has its slot; remove() gives that back.
     closure begin(limiter_entry& entry) noexcept;
     closure remove(limiter_entry& entry) noexcept;
 
 private:
     struct lane_state {
         entry_line ready;
-        std::size_t places = 0;
+        std::size_t slots = 0;
     };
 
-    place take_place(key_state& key, time_point now) noexcept;
-    void give_place(limiter_entry& entry, place held) noexcept;
+    slot take_slot(key_state& key, time_point now) noexcept;
+    void give_slot(limiter_entry& entry, slot held) noexcept;
     entry_line& line_of(limiter_entry& entry) noexcept;
+    limiter_entry& pop_order() noexcept;
     void unqueue(limiter_entry& entry) noexcept;
 
     std::size_t limit_;
     std::size_t capacity_;
     const bool takes_keys_;
     const std::unique_ptr<task_order> order_; // if there is one, the keys' lines only keep the order of arrival
-    std::optional<token_bucket> rate_;
+    const std::unique_ptr<token_bucket> rate_;
     arrival_list<limiter_entry> arrivals_;
     key_queue keys_;
     std::vector<lane_state> lanes_;
     entry_line ready_permits_;
-    const limiter_entry* popped_ = nullptr; // it has left `order_` already
     std::size_t next_lane_ = 0;
     std::size_t under_way_ = 0;
     std::size_t waiting_ = 0;
