@@ -1,0 +1,74 @@
+#include "core/recycler.hpp"
+#include "support/polled_loop.hpp"
+#include "support/support.hpp"
+
+#include <sluice/limiter.hpp>
+
+#include <filesystem>
+
+#include <malloc.h>
+
+// The sanitizers replace malloc, and have this instead of mallinfo2().
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+
+BOOST_FIXTURE_TEST_SUITE(limiter_memory, test::polled_loop)
+
+using namespace test;
+using sluice::limiter;
+
+// It leaves out the block cache, which the process shares and which has a bound of its own.
+std::ptrdiff_t heap_bytes() {
+    sluice::detail::release_cached_blocks();
+    const struct mallinfo2 heap = mallinfo2();
+    return static_cast<std::ptrdiff_t>(__sanitizer_get_current_allocated_bytes
+                                           ? __sanitizer_get_current_allocated_bytes()
+                                           : heap.uordblks + heap.hblkhd);
+}
+
+std::ptrdiff_t entries_in(const char* directory) {
+    return std::distance(std::filesystem::directory_iterator(directory), {});
+}
+
+BOOST_AUTO_TEST_CASE(an_idle_limiter_takes_under_2_kb_and_no_thread_or_descriptor) {
+    constexpr std::ptrdiff_t count = 1000;
+    std::vector<std::unique_ptr<limiter>> all;
+    all.reserve(count);
+    const std::ptrdiff_t threads = entries_in("/proc/self/task");
+    const std::ptrdiff_t descriptors = entries_in("/proc/self/fd");
+    const std::ptrdiff_t before = heap_bytes();
+    while (std::ssize(all) < count)
+        all.push_back(std::make_unique<limiter>(io, sluice::limiter_options{.queue = sluice::queue::bounded(1000)}));
+    BOOST_TEST((heap_bytes() - before) / count < 2000);
+
+    for (const auto& l : all) {
+        for (int i = 0; i < 10; ++i)
+            l->execute(nothing);
+        poll();
+    }
+    BOOST_TEST((heap_bytes() - before) / count < 2000);
+    BOOST_TEST(entries_in("/proc/self/task") <= threads);
+    BOOST_TEST(entries_in("/proc/self/fd") <= descriptors);
+}
+
+// A key's last task may run, be cancelled or be refused.
+BOOST_AUTO_TEST_CASE(a_million_distinct_keys_leave_no_memory_behind) {
+    constexpr unsigned keys = 1'000'000;
+    limiter l(io, {.queue = sluice::queue::bounded(100), .on_reject = sluice::reject::discard, .limit_per_key = 1});
+    const std::ptrdiff_t before = heap_bytes();
+    for (unsigned i = 0; i < keys; ++i) {
+        const std::string key = std::to_string(i);
+        if (i % 1000 < 50)
+            l.submit({.key = key}, nothing).cancel();
+        else
+            l.execute({.key = key}, nothing);
+        if (i % 1000 == 999)
+            poll();
+    }
+    BOOST_TEST(l.stats().completed == 101'000U);
+    BOOST_TEST(l.stats().cancelled == 50'000U);
+    BOOST_TEST(l.stats().submitted == keys);
+    BOOST_TEST(heap_bytes() - before < 64 * 1024);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
