@@ -91,6 +91,7 @@ private:
             return a.waiting.size() > b.waiting.size();
         }
     };
+    using uncounted = boost::intrusive::constant_time_size<false>;
     template <auto Hook>
     using set_hook = boost::intrusive::member_hook<named_key, named_key::tree_hook, Hook>;
 
@@ -102,11 +103,14 @@ private:
     const std::size_t limit_per_key_;
     const std::size_t queue_per_key_;
     key_state empty_key_; // in neither tree
-    boost::intrusive::set<named_key, set_hook<&named_key::by_name>, boost::intrusive::key_of_value<name_of>> names_;
-    boost::intrusive::multiset<named_key, set_hook<&named_key::by_length>, boost::intrusive::compare<is_longer>>
+    boost::intrusive::set<named_key, set_hook<&named_key::by_name>, boost::intrusive::key_of_value<name_of>, uncounted>
+        names_;
+    boost::intrusive::multiset<named_key, set_hook<&named_key::by_length>, boost::intrusive::compare<is_longer>,
+                               uncounted>
         lengths_;
     boost::intrusive::list<
-        key_state, boost::intrusive::member_hook<key_state, boost::intrusive::list_member_hook<>, &key_state::by_turn>>
+        key_state, boost::intrusive::member_hook<key_state, boost::intrusive::list_member_hook<>, &key_state::by_turn>,
+        uncounted>
         turns_; // the keys that have a task waiting, and may start it
 };
 

@@ -28,7 +28,7 @@ public:
     lane_set(client& c, std::vector<limiter_target> targets);
 
     std::size_t size() const noexcept { return size_; }
-    bool is_open() const noexcept { return targets_ != nullptr; }
+    bool is_open() const noexcept { return is_open_; }
     // Empty once the set is closed.
     boost::asio::any_io_executor executor(std::size_t lane) const;
     // Whether the executor of `lane` can run nothing else while the calling thread is busy.
@@ -42,7 +42,7 @@ public:
     void post(lock_type& lock, std::size_t lane) noexcept;
 
     // Whether the executor has work of the limiter's. A batch that is still being posted does not count.
-    bool holds_work() const noexcept { return batches_ > posts_in_progress_ || guard_; }
+    bool holds_work() const noexcept { return batches_ > posts_in_progress_ || guard_ != nullptr; }
     // Makes or destroys the work guard, as need be. Returns whether it did.
     //
     // A batch is work itself, and comes here as it ends, so a guard is made only when there is none. It lasts until the
@@ -60,8 +60,9 @@ private:
         void run() override { owner->run_batch(index); }
         void drop() noexcept override { owner->batch_dropped(index); }
 
+        limiter_target target; // constant while the set is open or in use
         client* owner = nullptr;
-        std::size_t index = 0;
+        unsigned index = 0;
         std::size_t pending = 0;
     };
 
@@ -69,14 +70,16 @@ private:
     void use_executor(lock_type& lock, std::size_t lane, Use use) noexcept;
     bool make_guard(lock_type& lock) noexcept;
     bool destroy_guard(lock_type& lock) noexcept;
+    void release_executors(lock_type& lock) noexcept;
 
-    const std::size_t size_;
     const std::unique_ptr<lane_state[]> lanes_;
-    std::shared_ptr<limiter_target[]> targets_; // null once the set is closed
-    boost::asio::any_io_executor guard_;
+    std::unique_ptr<boost::asio::any_io_executor> guard_;
     std::size_t batches_ = 0;
+    const unsigned size_;
     unsigned posts_in_progress_ = 0;
+    unsigned users_ = 0; // calls of use_executor() in progress, each of which has a pass of `in_use_`
     call_guard in_use_;
+    bool is_open_ = true;
 };
 
 } // namespace sluice::detail

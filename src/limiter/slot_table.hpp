@@ -4,6 +4,8 @@
 #include "limiter/key_queue.hpp"
 #include "limiter/token_bucket.hpp"
 
+#include <boost/container/small_vector.hpp>
+
 namespace sluice::detail {
 
 // A limiter's decisions: who has a slot, and who gets the next. It has no threads, locks or clocks.
@@ -84,7 +86,7 @@ private:
     const std::unique_ptr<token_bucket> rate_;
     arrival_list<limiter_entry> arrivals_;
     key_queue keys_;
-    std::vector<lane_state> lanes_;
+    boost::container::small_vector<lane_state, 1> lanes_;
     entry_line ready_permits_;
     std::size_t next_lane_ = 0;
     std::size_t under_way_ = 0;

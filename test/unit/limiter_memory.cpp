@@ -51,6 +51,16 @@ BOOST_AUTO_TEST_CASE(an_idle_limiter_takes_under_2_kb_and_no_thread_or_descripto
     BOOST_TEST(entries_in("/proc/self/fd") <= descriptors);
 }
 
+BOOST_AUTO_TEST_CASE(coroutine_tasks_leave_no_memory_behind) {
+    limiter l(io, {.limit = 10});
+    const std::ptrdiff_t before = heap_bytes();
+    for (int i = 0; i < 1000; ++i)
+        l.execute([]() -> asio::awaitable<void> { co_return; });
+    poll();
+    BOOST_TEST(l.stats().completed == 1000U);
+    BOOST_TEST(heap_bytes() - before < 64 * 1024);
+}
+
 // A key's last task may run, be cancelled or be refused.
 BOOST_AUTO_TEST_CASE(a_million_distinct_keys_leave_no_memory_behind) {
     constexpr unsigned keys = 1'000'000;
