@@ -137,7 +137,7 @@ private:
             if (!error)
                 serve(std::move(client), held);
             else if (error != asio::error::would_block) // another process, or another loop, may have been first
-                throw boost::system::system_error(error, "accept");
+                throw boost::system::system_error(error, "cannot accept");
             return true;
         } catch (...) {
             report_to(*sessions_, std::current_exception());
