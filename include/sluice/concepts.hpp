@@ -41,15 +41,16 @@ concept names_stop_token = requires(std::unwrap_reference_t<std::remove_cv_t<F>>
 };
 
 template <class F>
+concept takes_stop_token = names_stop_token<F> || !(std::is_invocable_v<F&> || std::is_invocable_v<F>);
+
+template <class F>
 decltype(auto) call(F& f) {
-    if constexpr (names_stop_token<F>)
+    if constexpr (takes_stop_token<F>)
         return f(current_stop_token());
     else if constexpr (std::is_invocable_v<F&>)
         return f();
-    else if constexpr (std::is_invocable_v<F>)
-        return std::move(f)();
     else
-        return f(current_stop_token());
+        return std::move(f)();
 }
 
 template <class F>

@@ -75,13 +75,14 @@ public:
 
     /// \cond
     template <class... Args>
-    [[gnu::unavailable("then() consumes a future: write std::move(f).then(executor, function)")]] void
-    then(Args&&...) &;
+    SLUICE_SLIP("then() consumes a future: write std::move(f).then(executor, function)")
+    void then(Args&&...) &;
     template <class... Args>
-    [[gnu::unavailable("recover() consumes a future: write std::move(f).recover(executor, function)")]] void
-    recover(Args&&...) &;
+    SLUICE_SLIP("recover() consumes a future: write std::move(f).recover(executor, function)")
+    void recover(Args&&...) &;
     template <class... Args>
-    [[gnu::unavailable("async_get() consumes a future: write std::move(f).async_get()")]] void async_get(Args&&...) &;
+    SLUICE_SLIP("async_get() consumes a future: write std::move(f).async_get()")
+    void async_get(Args&&...) &;
     /// \endcond
 
 protected:

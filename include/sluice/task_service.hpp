@@ -103,8 +103,8 @@ public:
     /// \cond
     template <class F, class Arg, class... Args>
     requires(!callable<F> && std::is_invocable_v<F, Arg, Args...>)
-        [[gnu::unavailable("a task takes no arguments: write submit([=] { return f(args...); })")]] void submit(
-            F&&, Arg&&, Args&&...);
+        SLUICE_SLIP("a task takes no arguments: write submit([=] { return f(args...); })")
+    void submit(F&&, Arg&&, Args&&...);
     /// \endcond
 
     /// Offers `f` without the rejection handler: if it is refused, the future has settled with the reason.

@@ -93,6 +93,10 @@ void admission::offer(task& t, const task_options& settings) {
         reject(t, v);
 }
 
+void admission::offer_with_defaults(task& t) {
+    offer(t, {});
+}
+
 void admission::try_offer(task& t, const task_options& settings, offer_mode mode) {
     prepare(t, settings);
     if (const verdict v = try_admit(t, mode); !settles(t, v))

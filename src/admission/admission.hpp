@@ -30,8 +30,8 @@ struct admission_settings {
 
 // Takes those from sluice::options or limiter_options.
 template <class Options>
-admission_settings common_settings(Options& settings, rejection_policy on_reject,
-                                   std::shared_ptr<alarm_clock> timekeeper) {
+admission_settings common_settings(Options& settings, rejection_policy&& on_reject,
+                                   std::shared_ptr<alarm_clock>&& timekeeper) {
     return {.clock = std::move(timekeeper),
             .queue = settings_of(settings.queue).type,
             .uses_priority = settings_of(settings.queue).uses_priority,
@@ -71,7 +71,7 @@ public:
     // Offers a task. If it is refused, the rejection handler acts.
     void offer(task& t) {
         if (!is_plain(t))
-            return offer(t, no_settings);
+            return offer_with_defaults(t);
         if (const verdict v = backend_.try_accept(t, offer_mode::may_block); v != verdict::accepted)
             reject(t, v);
     }
@@ -102,13 +102,13 @@ public:
 
 private:
     friend waiting_line;
-    static constexpr task_options no_settings{};
 
     void prepare_job(task& t, const task_options& settings);
     // Whether `t` needs nothing of admission but to be passed to the backend.
     bool is_plain(task& t) const noexcept {
         return !job_in(t) && !stamps_tasks_ && !settings_.context && line_.empty();
     }
+    void offer_with_defaults(task& t);
     verdict try_admit(task& t, offer_mode mode);
     // Gives the task to the backend, whoever else may be waiting.
     verdict accept(task& t, offer_mode mode);

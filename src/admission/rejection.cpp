@@ -7,38 +7,38 @@
 
 namespace sluice::detail {
 
-using kind = builtin_rejection::kind;
+using rejection_kind = builtin_rejection::kind;
 
 bool admission::handler_may_block() const noexcept {
-    const kind type = settings_.on_reject.builtin.type;
-    return type == kind::caller_runs || type == kind::block || type == kind::custom;
+    const rejection_kind type = settings_.on_reject.builtin.type;
+    return type == rejection_kind::caller_runs || type == rejection_kind::block || type == rejection_kind::custom;
 }
 
 void admission::reject(task& t, verdict v) {
     const auto keep = backend_.pin(); // user code runs below, and may destroy the service
     const builtin_rejection policy = settings_.on_reject.builtin;
-    if (policy.type == kind::discard_oldest)
+    if (policy.type == rejection_kind::discard_oldest)
         v = displace_oldest(t, v);
-    if (policy.type == kind::block && policy.patience.count() > 0)
+    if (policy.type == rejection_kind::block && policy.patience.count() > 0)
         v = retry_briefly(t, v);
     if (settles(t, v))
         return;
-    if (policy.type == kind::block && lacks_room(v))
+    if (policy.type == rejection_kind::block && lacks_room(v))
         return wait_in_line(t, v, policy.patience);
 
     job* const j = job_in(t);
     const bool is_coroutine = j && j->is_coroutine();
-    if (policy.type == kind::caller_runs && v != verdict::shut_down && !is_coroutine)
+    if (policy.type == rejection_kind::caller_runs && v != verdict::shut_down && !is_coroutine)
         return run_in_caller(t);
-    if (policy.type == kind::abort || policy.type == kind::block ||
-        (policy.type == kind::caller_runs && is_coroutine)) {
+    if (policy.type == rejection_kind::abort || policy.type == rejection_kind::block ||
+        (policy.type == rejection_kind::caller_runs && is_coroutine)) {
         counters_.turned_away(fate::rejected);
         if (j)
             j->set_reason(code_of(v), nullptr); // the caller gets the text, and usually no future
         std::rethrow_exception(refusal(code_of(v)));
     }
     turn_away(t, code_of(v));
-    if (policy.type == kind::custom)
+    if (policy.type == rejection_kind::custom)
         settings_.on_reject.custom(std::move(t), code_of(v));
 }
 

@@ -4,7 +4,7 @@ namespace sluice::detail {
 namespace {
 
 // Under overload some task comes of age every few microseconds. The alarm takes them in batches.
-constexpr std::chrono::microseconds shortest_pause{250};
+constexpr std::chrono::microseconds shortest_shed_pause{250};
 
 } // namespace
 
@@ -40,7 +40,7 @@ void shedder::watch() noexcept {
             std::unique_lock lock(lock_);
             const time_point due = rule_.next_drop(oldest);
             lock.unlock();
-            return alarm_.set(std::max(due, later(clock_->now(), shortest_pause)), backend_.pin());
+            return alarm_.set(std::max(due, later(clock_->now(), shortest_shed_pause)), backend_.pin());
         }
         is_watching_.exchange(false);
         if (backend_.oldest() == never)

@@ -24,8 +24,8 @@ public:
     // Returns a job that ends when `t` has been admitted or given up. `first_try` is called once the memory for that
     // job has been found, and says whether the task needs to wait.
     job_ptr join(task& t, const std::function<verdict()>& first_try, waits how);
-    // Makes the waiter that join() returned give up, unless it has been admitted.
-    void leave(job& waiter, errc why) noexcept;
+    // Makes the waiter `j`, which join() returned, give up, unless it has been admitted.
+    void leave(job& j, errc why) noexcept;
     // Offers the waiters' tasks again. To be called whenever the backend's answer may have changed.
     void serve() noexcept {
         if (!empty())

@@ -3,6 +3,7 @@
 #include "compose/dependency.hpp"
 #include "task/run.hpp"
 
+#include <algorithm>
 #include <vector>
 
 namespace sluice::detail {
@@ -49,8 +50,7 @@ private:
     }
 
     void on_result_finished() noexcept override {
-        for (auto in = inputs_.rbegin(); in != inputs_.rend(); ++in)
-            release(*in);
+        std::for_each(inputs_.rbegin(), inputs_.rend(), [this](input& in) { release(in); });
     }
 
     std::vector<input> inputs_;

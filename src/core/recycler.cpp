@@ -94,7 +94,7 @@ struct shelf {
 };
 
 // These are trivially destructible, so tasks may still be freed by the destructors of statics.
-constinit depot shared;
+constinit depot shared_cache;
 constinit thread_local std::array<shelf, uncached> shelves{};
 constinit thread_local enum class use : unsigned char { none, open, closed } this_thread_use = use::none;
 
@@ -146,7 +146,7 @@ void* allocate_block(std::size_t size) {
         return ::operator new(size);
     shelf& s = shelves[c];
     if (!s.partial) {
-        s.partial = s.full || !open_shelves() ? std::exchange(s.full, nullptr) : shared.take(c);
+        s.partial = s.full || !open_shelves() ? std::exchange(s.full, nullptr) : shared_cache.take(c);
         if (!s.partial)
             return ::operator new(size_of(c));
         s.count = batch_of(c);
@@ -164,7 +164,7 @@ void free_block(void* p, std::size_t size) noexcept {
     shelf& s = shelves[c];
     if (s.count == batch_of(c)) {
         if (block* surplus = std::exchange(s.full, std::exchange(s.partial, nullptr)))
-            shared.give(c, surplus);
+            shared_cache.give(c, surplus);
         s.count = 0;
     }
     s.partial = ::new (p) block{s.partial, nullptr};
@@ -174,7 +174,7 @@ void free_block(void* p, std::size_t size) noexcept {
 void release_cached_blocks() noexcept {
     release_shelves();
     for (std::size_t c = 0; c < uncached; ++c) {
-        while (block* batch = shared.take(c))
+        while (block* batch = shared_cache.take(c))
             free_all(batch);
     }
 }

@@ -45,7 +45,7 @@ inline const closure* fifo_queue::slot_at(const chunk* c, std::size_t index) con
 
 void fifo_queue::link(closure& slot, chunk& c) noexcept {
     set_entry(*job_in(slot), &slot);
-    ::new (static_cast<void*>(slot.storage + sizeof(job*))) chunk*(&c);
+    ::new (static_cast<void*>(slot.storage + sizeof(void*))) chunk*(&c);
 }
 
 inline closure& fifo_queue::step(cursor& c) noexcept {
@@ -177,11 +177,11 @@ void fifo_queue::withdraw(job& j) noexcept {
         const std::lock_guard head(head_lock_);
         const std::lock_guard tail(tail_lock_);
         released_.add();
-        closure* const slot = entry_of<closure>(j);
+        auto* const slot = entry_of<closure>(j);
         if (!slot) // a consumer has met it since the cancel
             return;
         set_entry(j, nullptr);
-        chunk& c = **std::launder(reinterpret_cast<chunk**>(slot->storage + sizeof(job*)));
+        chunk& c = **std::launder(reinterpret_cast<chunk**>(slot->storage + sizeof(void*)));
         slot->ops = nullptr;
         ++c.holes;
         // The chunk before may have got its holes while it was the tail's, when it could not be merged.

@@ -2,7 +2,7 @@
 
 namespace sluice::detail {
 
-using result = task_queue::result;
+using push_result = task_queue::result;
 using push_mode = task_queue::push_mode;
 
 service_backend::service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers,
@@ -17,10 +17,10 @@ std::shared_ptr<service_parts> service_backend::pin() noexcept {
 verdict service_backend::try_accept(task& t, offer_mode mode) {
     // A task from the waiting line must see all the room that has been made, which only push_mode::always does.
     if (!core_.grows_on_demand() && mode != offer_mode::may_line_up) {
-        const result pushed = tasks_->push(t, push_mode::if_open);
-        if (pushed == result::queued)
+        const push_result pushed = tasks_->push(t, push_mode::if_open);
+        if (pushed == push_result::queued)
             return verdict::accepted;
-        if (pushed == result::full && core_.workers().is_at_max())
+        if (pushed == push_result::full && core_.workers().is_at_max())
             return verdict::queue_full;
     }
     return accept_slowly(t, mode);
@@ -70,13 +70,13 @@ verdict service_backend::accept_by_rule(task& t, offer_mode mode) {
                 workers.await_launch(lock);
                 continue;
             }
-            result pushed = result::full;
+            push_result pushed = push_result::full;
             if (rules.may_queue(load_before))
-                with_load([&] { return (pushed = tasks_->push(t, push_mode::always)) == result::queued; });
-            if (pushed == result::queued && !start_failed)
+                with_load([&] { return (pushed = tasks_->push(t, push_mode::always)) == push_result::queued; });
+            if (pushed == push_result::queued && !start_failed)
                 core_.make_up_for_lost_worker(lock);
-            if (pushed != result::full)
-                return pushed == result::queued ? verdict::accepted : verdict::dead;
+            if (pushed != push_result::full)
+                return pushed == push_result::queued ? verdict::accepted : verdict::dead;
             if (start_failed || !rules.may_grow())
                 return start_failed ? verdict::no_thread : verdict::queue_full;
         }

@@ -4,8 +4,8 @@
 #include "workers/current_strand.hpp"
 
 #include <sluice/detail/spin_lock.hpp>
+#include <sluice/detail/task_handle.hpp>
 #include <sluice/duration.hpp>
-#include <sluice/task.hpp>
 
 #include <boost/asio/detail/scheduler.hpp>
 #include <boost/asio/detail/scheduler_thread_info.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sluice/task.hpp>
+#include <sluice/detail/task_handle.hpp>
 
 #include <boost/smart_ptr/allocate_unique.hpp>
 

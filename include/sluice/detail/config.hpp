@@ -18,3 +18,6 @@
 #include <boost/config.hpp>
 
 #define SLUICE_DECL BOOST_SYMBOL_VISIBLE
+
+// Marks an overload that only catches a common slip. The first line of the compiler's error then has `advice` in it.
+#define SLUICE_SLIP(advice) __attribute__((unavailable(advice)))
