@@ -5,12 +5,12 @@
 namespace sluice::detail {
 namespace {
 
-// The staffing of a service with one worker, which leaves as soon as it is idle.
+// A service with one worker, which leaves as soon as it is idle.
 class lone_worker {
 public:
     explicit lone_worker(open_queue& q) : q_(q) {}
 
-    // As service_core::plan_sleep does it.
+    // As worker_group does it, through service_core::apply.
     bool leaves() {
         const std::lock_guard lock(mutex_);
         publish(false);
@@ -20,25 +20,25 @@ public:
         return false;
     }
 
-    // The slow path, for a closed door or watched work.
+    // The slow path, for a closed queue or watched work.
     void ensure_worker() {
         const std::lock_guard lock(mutex_);
-        if (!staffed_)
+        if (!has_worker_)
             publish(true);
     }
 
-    bool staffed() const noexcept { return staffed_; }
+    bool has_worker() const noexcept { return has_worker_; }
 
 private:
-    void publish(bool staffed) {
-        staffed_ = staffed;
-        q_.tasks.set_door(staffed);
-        q_.work.watch(!staffed);
+    void publish(bool has_worker) {
+        has_worker_ = has_worker;
+        q_.tasks.set_open(has_worker);
+        q_.work.watch(!has_worker);
     }
 
     open_queue& q_;
     mutex mutex_;
-    bool staffed_ = true;
+    bool has_worker_ = true;
 };
 
 SLUICE_MODEL_CHECK(shutdown_leaves_no_accepted_task) {
@@ -50,7 +50,7 @@ SLUICE_MODEL_CHECK(shutdown_leaves_no_accepted_task) {
             accepted[i] = q.accepts(probes[i].make_task());
     };
     const auto shut_down = [&] {
-        q.tasks.set_door(false);
+        q.tasks.set_open(false);
         q.drain();
     };
     race({submit, shut_down, [&] { q.run_one(); }});
@@ -66,7 +66,7 @@ SLUICE_MODEL_CHECK(last_worker_strands_no_task) {
     const auto submit = [&] {
         if (!q.accepts(p.make_task())) {
             worker.ensure_worker();
-            expect(q.accepts(p.make_task(), entrance::staff));
+            expect(q.accepts(p.make_task(), push_mode::always));
         }
     };
     const auto work = [&] {
@@ -74,7 +74,7 @@ SLUICE_MODEL_CHECK(last_worker_strands_no_task) {
             model::yield();
     };
     race({submit, work});
-    if (worker.staffed())
+    if (worker.has_worker())
         q.drain();
     expect(p.runs() == 1);
 }
@@ -83,12 +83,12 @@ SLUICE_MODEL_CHECK(last_worker_strands_no_io) {
     open_queue q;
     lone_worker worker(q);
     const auto start_io = [&] {
-        if (q.work.add() == work_count::added::first_watched)
+        if (q.work.add())
             worker.ensure_worker();
     };
     race({start_io, start_io, [&] { worker.leaves(); }});
-    expect(worker.staffed());
-    q.work.remove();
+    expect(worker.has_worker());
+    q.work.remove(1);
     expect(q.work.any());
 }
 
@@ -98,9 +98,9 @@ SLUICE_MODEL_CHECK(watcher_hears_the_last_work_end) {
     work.add();
     bool waits = false;
     bool told = false;
-    const auto finish = [&] { // as engine::work_finished does it
-        if (!work.try_remove()) {
-            work.remove();
+    const auto finish = [&] { // as engine::remove_work does it
+        if (!work.try_remove(1)) {
+            work.remove(1);
             told = true;
         }
     };
@@ -114,7 +114,7 @@ SLUICE_MODEL_CHECK(watcher_hears_the_last_work_end) {
 
 SLUICE_MODEL_CHECK(bound_is_exact) {
     constexpr int capacity = 3;
-    open_queue q(capacity);
+    open_queue q(capacity, static_cast<queue_kind>(model::choose(3)));
     int accepted = 0;
     int taken = 0;
     const auto submit = [&] {
@@ -133,7 +133,7 @@ SLUICE_MODEL_CHECK(bound_is_exact) {
     q.expect_room(capacity - (accepted - taken));
 }
 
-// service_core::join_line against made_room.
+// waiting_line::join against admission::made_room, on a service.
 SLUICE_MODEL_CHECK(blocked_submitter_misses_no_room) {
     open_queue q(1);
     expect(q.accepts(task([] {})));
@@ -142,7 +142,7 @@ SLUICE_MODEL_CHECK(blocked_submitter_misses_no_room) {
     bool line_is_served = false;
     const auto join_line = [&] {
         has_line.store(true);
-        admitted = q.accepts(task([] {}), entrance::staff);
+        admitted = q.accepts(task([] {}), push_mode::always);
     };
     const auto make_room = [&] {
         expect(q.run_one());

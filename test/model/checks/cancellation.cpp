@@ -2,6 +2,9 @@
 
 #include "fixtures.hpp"
 
+#include <array>
+#include <span>
+
 namespace sluice::detail {
 namespace {
 
@@ -22,10 +25,8 @@ errc outcome(bool cancelled) {
 
 SLUICE_MODEL_CHECK(cancel_or_run_gives_one_outcome) {
     tracked_job j;
-    open_queue q(2);
+    open_queue q(2, static_cast<queue_kind>(model::choose(3)));
     expect(q.accepts(j.make_task()));
-    if (model::choose(2) == 0) // a live entry behind it holds off the sweep, so the worker meets the dead one
-        expect(q.accepts(task([] {})));
     counting_waiter waiter(milestone::settled);
     bool cancelled = false;
     const auto cancel = [&] { cancelled = j->cancel(errc::cancelled, model::choose(2) == 0); };
@@ -63,34 +64,64 @@ SLUICE_MODEL_CHECK(settled_cancel_has_made_room) {
     race({[&] { expect(j->cancel(errc::cancelled, false)); }, resubmit});
 }
 
-SLUICE_MODEL_CHECK(sweep_keeps_live_tasks_in_order) {
-    std::array<tracked_job, 3> doomed;
-    open_queue q(5);
-    model::var next;
-    const auto live = [&](int place) {
-        return task([&next, place] {
-            expect(next.get() == place);
-            next.increment();
+// Cancels leave holes in four chunks, whose merging moves jobs that are then cancelled or run.
+SLUICE_MODEL_CHECK(merging_keeps_live_tasks_in_order, 8) {
+    constexpr int queued = 8;
+    constexpr int capacity = queued + 2;
+    std::array<job_ptr, capacity> jobs;
+    open_queue q(capacity);
+    model::var latest(-1);
+    for (int i = 0; i < capacity; ++i) {
+        jobs[i] = make_job<void>([&latest, i] {
+            expect(latest.get() < i);
+            latest.set(i);
         });
+    }
+    const auto submit = [&](int from, int to) {
+        for (int i = from; i < to; ++i)
+            expect(q.accepts(to_task(jobs[i])));
     };
-    expect(q.accepts(doomed[0].make_task()) && q.accepts(doomed[1].make_task()));
-    expect(q.accepts(live(0)) && q.accepts(doomed[2].make_task()));
-    std::array<bool, 3> cancelled{};
+    submit(0, queued);
+    std::array<bool, capacity> cancelled{};
+    std::array<unsigned, 5> doomed{};
+    std::ranges::generate(doomed, [] { return 1 + model::choose(queued - 1); });
     const auto cancel = [&] {
-        for (std::size_t i = doomed.size(); i-- > 0;)
-            cancelled[i] = doomed[i]->cancel_unstarted(errc::cancelled);
+        for (const unsigned i : doomed)
+            cancelled[i] |= jobs[i]->cancel_unstarted(errc::cancelled);
     };
-    const auto submit = [&] {
-        if (model::choose(2) == 0) // else it would nearly always be done before the first sweep
-            wait_for(*doomed[model::choose(2)], milestone::decided, some_day);
-        expect(q.accepts(live(1)));
+    const auto run_some = [&] {
+        if (model::choose(4) != 0) // else it would nearly always be done before the first merge
+            wait_for(*jobs[doomed[model::choose(doomed.size())]], milestone::settled);
+        for (unsigned n = model::choose(4); n > 0; --n)
+            q.run_one();
     };
-    race({cancel, submit, [&] { q.run_one(); }});
+    race({cancel, run_some, [&] { submit(queued, capacity); }});
     q.drain();
-    expect(next.get() == 2);
-    for (std::size_t i = 0; i < doomed.size(); ++i)
-        doomed[i].expect_outcome(outcome(cancelled[i]));
-    q.expect_room(5);
+    for (int i = 0; i < capacity; ++i) {
+        expect(jobs[i]->reached(milestone::finished));
+        expect(jobs[i]->error() == outcome(cancelled[i]));
+    }
+    q.expect_room(capacity);
+}
+
+// The ring of waiters is changed at both ends and in the middle while it is being woken.
+SLUICE_MODEL_CHECK(waiter_is_woken_or_detached_once, 2) {
+    tracked_job j;
+    const auto some_milestone = [] { return model::choose(3) == 0 ? milestone::finished : milestone::settled; };
+    std::array waiters{counting_waiter(some_milestone()), counting_waiter(some_milestone()),
+                       counting_waiter(some_milestone()), counting_waiter(some_milestone())};
+    std::array<bool, waiters.size()> detached{};
+    for (counting_waiter& w : std::span(waiters).first(3))
+        j->attach(w);
+    const auto come_and_go = [&] {
+        const unsigned first = model::choose(3);
+        detached[first] = j->detach(waiters[first]);
+        j->attach(waiters[3]);
+        detached[3] = model::choose(2) == 0 && j->detach(waiters[3]);
+    };
+    race({[&] { j.make_task()(); }, come_and_go, [&] { j->cancel(errc::cancelled, false); }});
+    for (std::size_t i = 0; i < waiters.size(); ++i)
+        expect(waiters[i].wakes() == (detached[i] ? 0 : 1));
 }
 
 // Each time-out destroys a waiter, which a wake() may be about to reach.

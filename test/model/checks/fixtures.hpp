@@ -2,20 +2,21 @@
 
 #include "model.hpp"
 #include "queue/fifo_queue.hpp"
+#include "workers/work_count.hpp"
 
-#include <sluice/detail/callable_job.hpp>
+#include <sluice/detail/make_job.hpp>
 
 namespace sluice::detail {
 
 using model::expect;
 using model::race;
-using entrance = task_queue::entrance;
+using push_mode = task_queue::push_mode;
 using push_result = task_queue::result;
 
-// Small enough that three tasks cross a chunk, and one cancel can sweep.
-inline constexpr fifo_queue::shape tiny_shape{.chunk_slots = 2, .sweep_from = 1};
+// Small enough that three tasks cross a chunk.
+inline constexpr fifo_queue::shape tiny_shape{.chunk_slots = 2};
 
-// A deadline that the real clock never reaches. The model lets a wait for it time out at any step.
+// A deadline that the clock never reaches. The model lets a wait for it time out at any step.
 inline constexpr time_point some_day = never - std::chrono::hours(1);
 
 inline void run(closure& c) {
@@ -84,24 +85,34 @@ private:
     job_ptr job_;
 };
 
-// The client of a lot in which nobody sleeps.
-class no_sleepers : public parking_lot::client {
-    bool has_work() noexcept override { return false; }
-    bool on_quiet() noexcept override { return false; }
-    void wait_in_reactor() noexcept override {}
-    void interrupt_reactor() noexcept override {}
-    void reset_reactor() noexcept override {}
+// The consumers of a queue, of whom none sleeps.
+class no_sleepers final : public consumer_signal {
+    void wake_one() noexcept override {}
 };
 
-// A service's queue with its door open, and with no workers but the actors of the check.
-class open_queue final : private job_host, private no_sleepers {
-public:
-    explicit open_queue(std::size_t capacity = SIZE_MAX) : tasks(lot, this, capacity, tiny_shape) {
-        tasks.set_door(true);
-    }
+enum class queue_kind { fifo, lockfree, priority };
 
-    push_result push(task t, entrance by = entrance::door) { return tasks.push(t, by); }
-    bool accepts(task t, entrance by = entrance::door) { return push(std::move(t), by) == push_result::queued; }
+inline std::unique_ptr<task_queue> make_open(queue_kind kind, consumer_signal& consumers, job_host& host,
+                                             std::size_t capacity) {
+    std::unique_ptr<task_queue> made;
+    if (kind == queue_kind::fifo)
+        made = std::make_unique<fifo_queue>(consumers, &host, capacity, tiny_shape);
+    else
+        made = (kind == queue_kind::lockfree ? make_lockfree_queue : make_priority_queue)(consumers, host, capacity);
+    made->set_open(true);
+    return made;
+}
+
+// A service's queue, open, and with no workers but the actors of the check.
+class open_queue final : private job_host {
+public:
+    explicit open_queue(std::size_t capacity = SIZE_MAX, queue_kind kind = queue_kind::fifo)
+        : owned_(make_open(kind, consumers, *this, capacity)), tasks(*owned_) {}
+
+    push_result push(task t, push_mode mode = push_mode::if_open) { return tasks.push(t, mode); }
+    bool accepts(task t, push_mode mode = push_mode::if_open) {
+        return push(std::move(t), mode) == push_result::queued;
+    }
 
     bool run_one() {
         closure c{};
@@ -111,7 +122,7 @@ public:
         return true;
     }
 
-    // As service_core::shutdown_now does it.
+    // As task_queue::pop_if_any does it.
     void drain() {
         while (!tasks.empty()) {
             if (!run_one())
@@ -127,8 +138,13 @@ public:
     }
 
     work_count work;
-    parking_lot lot{*this, work};
-    fifo_queue tasks;
+    no_sleepers consumers;
+
+private:
+    const std::unique_ptr<task_queue> owned_;
+
+public:
+    task_queue& tasks;
 
 private:
     void withdraw(job& j, errc) noexcept override { tasks.withdraw(j); }
@@ -136,8 +152,8 @@ private:
 
 } // namespace sluice::detail
 
-// Defines and registers a check.
-#define SLUICE_MODEL_CHECK(name)                                                                                       \
+// Defines and registers a check, with its cost if that is not 1.
+#define SLUICE_MODEL_CHECK(name, ...)                                                                                  \
     void name();                                                                                                       \
-    const model::check name##_entry(#name, name);                                                                      \
+    const model::check name##_entry(#name, name __VA_OPT__(, ) __VA_ARGS__);                                           \
     void name()

@@ -1,5 +1,6 @@
 // Several threads that reach for the same thing.
 
+#include "core/call_guard.hpp"
 #include "fixtures.hpp"
 
 #include "metrics/label_slot.hpp"
@@ -21,11 +22,11 @@ SLUICE_MODEL_CHECK(spin_lock_orders_its_holders) {
 
 SLUICE_MODEL_CHECK(task_is_stolen_or_popped_once) {
     open_queue q;
-    steal_deque<4> deque(q.lot);
+    steal_deque<4> deque(q.consumers);
     std::array<probe, 6> probes; // more than fit, so slots are reused
     const auto pop = [&] {
         closure c{};
-        const bool found = deque.pop(c, model::choose(2) == 0);
+        const bool found = deque.pop(c, static_cast<steal_deque<4>::end>(model::choose(2)));
         if (found)
             run(c);
         return found;
@@ -64,9 +65,10 @@ SLUICE_MODEL_CHECK(task_is_fetched_or_popped_once) {
             expect(q.accepts(p.make_task()));
     };
     const auto fetch = [&] {
+        auto& fifo = static_cast<fifo_queue&>(q.tasks);
         std::array<closure, 2> batch{};
         for (int i = 0; i < 3; ++i) {
-            for (closure& c : std::span(batch).first(q.tasks.may_have_more(false) ? q.tasks.pop_batch(batch) : 0))
+            for (closure& c : std::span(batch).first(fifo.may_have_more(false) ? fifo.pop_batch(batch) : 0))
                 run(c);
         }
     };
@@ -81,14 +83,14 @@ SLUICE_MODEL_CHECK(task_is_evicted_or_taken_once) {
     open_queue q(2);
     expect(q.accepts(jobs[0].make_task()) && q.accepts(jobs[1].make_task()));
     const job* evicted = nullptr;
-    const auto displace = [&] { // as service_core::displace_oldest does it
+    const auto displace = [&] { // as admission::displace_oldest does it
         task victim;
         if (closure c{}; q.tasks.evict(c)) {
             evicted = job_in(c);
             job_in(c)->set_reason(errc::evicted, nullptr);
             victim = adopt(c);
         }
-        expect(q.accepts(jobs[2].make_task(), victim ? entrance::door : entrance::staff));
+        expect(q.accepts(jobs[2].make_task(), victim ? push_mode::if_open : push_mode::always));
     };
     race({displace, [&] { q.run_one(); }, [&] { q.run_one(); }});
     q.drain();
@@ -97,6 +99,39 @@ SLUICE_MODEL_CHECK(task_is_evicted_or_taken_once) {
         expect(j.runs() == (&*j == evicted ? 0 : 1));
     }
     q.expect_room(2);
+}
+
+SLUICE_MODEL_CHECK(closed_guard_has_no_users) {
+    call_guard guard;
+    model::var hook(1);
+    const auto use = [&] {
+        if (const call_guard::pass alive(guard); alive)
+            expect(hook.get() == 1);
+    };
+    const auto destroy = [&] {
+        guard.close();
+        hook.set(0);
+    };
+    race({use, use, destroy});
+}
+
+// oldest() moves entries from Boost's queue to a list in front of it.
+SLUICE_MODEL_CHECK(lockfree_queue_keeps_its_order, 2) {
+    open_queue q(3, queue_kind::lockfree);
+    model::var next;
+    for (int number = 0; number < 3; ++number) {
+        expect(q.accepts(task([&next, number] {
+            expect(next.get() == number);
+            next.increment();
+        })));
+    }
+    const auto look = [&] {
+        q.tasks.oldest();
+        q.tasks.oldest();
+    };
+    race({[&] { q.drain(); }, look});
+    expect(next.get() == 3);
+    q.expect_room(3);
 }
 
 // A reference that is dropped twice shows as a use after free, and one that is never dropped as a leak.

@@ -1,105 +1,142 @@
 // Sleep against wake. In most of these the last task stops the pool, so one that never runs is a deadlock.
 
-#include "small_pool.hpp"
+#include "pools.hpp"
 
 namespace sluice::detail {
 namespace {
 
-SLUICE_MODEL_CHECK(task_wakes_a_sleeper) {
-    small_pool pool;
+SLUICE_MODEL_CHECK(task_wakes_a_sleeper, 2) {
+    small_pool pool(1);
     model::var runs;
     const auto submit = [&] {
         pool.post([&] {
             runs.increment();
             if (runs.get() == 2)
-                pool.stop();
+                pool->stop();
         });
     };
     race({pool.worker(), submit, submit});
 }
 
-SLUICE_MODEL_CHECK(blocked_task_does_not_hold_up_the_next) {
-    small_pool pool;
+SLUICE_MODEL_CHECK(blocked_task_does_not_hold_up_the_next, 2) {
+    timed_pool pool(static_cast<queue_kind>(model::choose(3)));
     event second_ran;
     const auto submit = [&] {
-        pool.post([&] {
+        pool.post(task([&] {
             second_ran.wait();
             pool.stop();
-        });
-        pool.post([&] { second_ran.raise(); });
+        }));
+        pool.post(task([&] { second_ran.raise(); }));
     };
-    race({pool.worker(), pool.worker(), submit});
+    race({pool.actor(), pool.actor(), submit});
 }
 
-SLUICE_MODEL_CHECK(blocked_owner_is_robbed) {
-    small_pool pool(true);
+// The first task of a priority makes a queue that the worker's last look did not know of.
+SLUICE_MODEL_CHECK(new_priority_wakes_a_sleeper, 2) {
+    timed_pool pool(queue_kind::priority);
+    race({pool.actor(), [&] { pool.post(task([&] { pool.stop(); })); }});
+}
+
+SLUICE_MODEL_CHECK(blocked_owner_is_robbed, 2) {
+    small_pool pool(2, order::any);
     event child_ran;
-    pool.post([&] {
-        pool.post_locally([&] { child_ran.raise(); });
-        child_ran.wait();
-        pool.stop();
-    });
-    race({pool.worker(), pool.worker()});
-}
-
-SLUICE_MODEL_CHECK(stop_wakes_every_sleeper) {
-    small_pool pool;
-    if (model::choose(2) == 0)
-        pool.work_started();
-    race({pool.worker(), pool.worker(), [&] { pool.stop(); }});
-}
-
-SLUICE_MODEL_CHECK(task_wakes_the_poller) {
-    small_pool pool;
-    pool.work_started();
-    race({pool.worker(), [&] { pool.post([&] { pool.stop(); }); }});
-}
-
-SLUICE_MODEL_CHECK(new_io_gets_a_poller) {
-    small_pool pool;
-    const auto start_io = [&] {
-        pool.work_started();
-        pool.reactor.make_ready(task([&] { pool.stop(); }));
-    };
-    race({pool.worker(), start_io});
-}
-
-SLUICE_MODEL_CHECK(blocked_task_does_not_hold_up_io) {
-    small_pool pool;
-    event io_done;
     const auto submit = [&] {
-        pool.work_started();
         pool.post([&] {
-            if (model::choose(2) == 0)
-                pool.poll();
-            pool.reactor.make_ready(task([&] { io_done.raise(); }));
-            io_done.wait();
-            pool.stop();
+            pool.post([&] { child_ran.raise(); });
+            child_ran.wait();
+            pool->stop();
         });
+    };
+    if (model::choose(2) == 0) {
+        submit();
+        race({pool.worker(), pool.worker()});
+    } else { // the owner has slept first
+        race({pool.worker(), pool.worker(), [&] { pool->wait_idle(), submit(); }});
+    }
+}
+
+SLUICE_MODEL_CHECK(stop_wakes_every_sleeper, 2) {
+    small_pool pool(2);
+    race({pool.worker(), pool.worker(), [&] { pool->stop(); }});
+}
+
+SLUICE_MODEL_CHECK(new_io_finds_a_poller, 2) {
+    small_pool pool(1);
+    const auto do_io = [&] {
+        pool.io.begin_operation();
+        pool.io.finish_operation(task([&] { pool->stop(); }));
+    };
+    race({pool.worker(), do_io});
+}
+
+// The task that blocks is posted, or is itself a completion, which the poller takes.
+SLUICE_MODEL_CHECK(blocked_task_does_not_hold_up_io, 2) {
+    small_pool pool(2);
+    event io_done;
+    const auto complete = [&](auto handler) {
+        pool.io.begin_operation();
+        pool.io.finish_operation(task(handler));
+    };
+    const auto block = [&] {
+        complete([&] { io_done.raise(); });
+        io_done.wait();
+        pool->stop();
+    };
+    const auto submit = [&] {
+        if (model::choose(2) == 0)
+            pool->wait_idle();
+        model::choose(2) == 0 ? pool.post(block) : complete(block);
     };
     race({pool.worker(), pool.worker(), submit});
 }
 
-SLUICE_MODEL_CHECK(idle_means_every_task_has_run) {
-    small_pool pool;
+SLUICE_MODEL_CHECK(idle_means_every_task_has_run, 2) {
+    small_pool pool(2);
     probe p;
     const auto submit_and_wait = [&] {
         pool.post(p.make_task());
-        pool.wait_idle();
+        pool->wait_idle();
         expect(p.runs() == 1);
-        pool.stop();
+        pool->stop();
     };
     race({pool.worker(), pool.worker(), submit_and_wait});
 }
 
-SLUICE_MODEL_CHECK(pool_outlives_the_wake_up) {
-    std::optional<small_pool> pool(std::in_place);
-    const auto work_and_destroy = [&, work = pool->worker()] {
-        work();
-        pool->close();
-        pool.reset();
+// A work guard ends on another thread, or in a task, whose worker keeps that unit until it is about to sleep.
+SLUICE_MODEL_CHECK(join_waits_for_work_and_no_longer, 2) {
+    small_pool pool(1);
+    probe p;
+    pool->work_started();
+    const auto finish = [&] {
+        pool.post(p.make_task());
+        if (model::choose(2) == 0)
+            pool->work_finished();
+        else
+            pool.post([&] { pool->work_finished(); });
     };
-    race({work_and_destroy, [&] { pool->post([&] { pool->stop(); }); }});
+    race({pool.worker(), [&] { pool->join(); }, finish});
+    expect(p.runs() == 1);
+}
+
+SLUICE_MODEL_CHECK(consumers_outlive_the_wake_up) {
+    struct one_sleeper final : consumer_signal {
+        one_sleeper() { idle_.store(one_asleep); }
+        void wake_one() noexcept override { expect(exists.load() == 1); }
+
+        atomic<int> exists{1};
+    } consumers;
+    fifo_queue tasks(consumers);
+    tasks.set_open(true);
+    const auto run_and_destroy = [&] {
+        closure c{};
+        while (!tasks.pop_if_any(c))
+            model::yield();
+        run(c);
+        consumers.await_producers();
+        consumers.exists.store(0);
+    };
+    task t([] {});
+    race({run_and_destroy, [&] { tasks.push(t, push_mode::if_open); }});
 }
 
 } // namespace

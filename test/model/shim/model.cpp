@@ -1,14 +1,16 @@
-// The one file that sees Relacy: the primitives, the allocator and main().
+// The one file that sees Relacy: the primitives, the clock, the allocator and main().
 
 #include "model.hpp"
-
-#include "task/thread_state.hpp"
 
 #include <sluice/detail/recycler.hpp>
 
 #include <array>
 #include <cstring>
+#include <ctime>
+#include <span>
 #include <string_view>
+
+#include <link.h>
 
 // Not <relacy/relacy.hpp>, which redefines new, delete, assert and the memory orders.
 #include <relacy/context.hpp>
@@ -34,9 +36,44 @@ using condition_impl = rl::condvar<condition>;
 
 // What one schedule needs besides the check's own state.
 struct schedule_state {
-    std::array<sluice::detail::thread_state, max_actors + 1> threads{};
     unsigned steps_per_switch = 1;
+    long nanoseconds = 0;
 } schedule;
+
+// Model threads are fibers, and would share the program's thread_locals. So every call that may switch to another keeps
+// a copy of them, and puts that back when its turn comes again.
+class own_thread_locals {
+public:
+    own_thread_locals() { std::ranges::copy(live, saved_.begin()); }
+    own_thread_locals(const own_thread_locals&) = delete;
+    ~own_thread_locals() { restore(); }
+
+    void restore() const { std::copy_n(saved_.begin(), live.size(), live.begin()); }
+
+private:
+    static constexpr std::size_t room = 512;
+
+    static std::span<std::byte> locate() {
+        std::span<std::byte> found;
+        const auto visit_program = [](dl_phdr_info* program, std::size_t, void* out) {
+            for (const auto& segment : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
+                if (segment.p_type == PT_TLS)
+                    *static_cast<decltype(found)*>(out) = {static_cast<std::byte*>(program->dlpi_tls_data),
+                                                           segment.p_memsz};
+            }
+            return 1; // the libraries come after it
+        };
+        dl_iterate_phdr(visit_program, &found);
+        if (found.size() > room)
+            std::abort();
+        return found;
+    }
+
+    static inline const std::span<std::byte> live = locate();
+    std::array<std::byte, room> saved_;
+};
+
+const own_thread_locals of_a_new_thread;
 
 template <class T, class... Args>
 T& construct(opaque& room, Args... args) {
@@ -85,10 +122,16 @@ public:
     }
 
 private:
+    own_thread_locals own_;
     bool keeps_running_;
 };
 
-using check_table = std::map<std::string_view, void (*)()>;
+struct registered {
+    void (*body)();
+    unsigned cost;
+};
+
+using check_table = std::map<std::string_view, registered>;
 
 check_table& checks() {
     static check_table table;
@@ -101,6 +144,7 @@ struct suite : rl::test_suite<suite, 1> {
 
     void thread(unsigned) {
         schedule = {.steps_per_switch = 1U << rl::rand(6)};
+        of_a_new_thread.restore();
         body();
     }
 };
@@ -125,13 +169,15 @@ bool explore(void (*body)(), rl::iteration_t schedules) {
 
 } // namespace
 
-check::check(const char* name, void (*body)()) {
-    checks().emplace(name, body);
+check::check(const char* name, void (*body)(), unsigned cost) {
+    checks().emplace(name, registered{body, cost});
 }
 
 void race(std::initializer_list<std::function<void()>> actors) {
     expect(actors.size() <= max_actors);
+    const own_thread_locals own;
     const auto act = [](void* actor) -> void* {
+        of_a_new_thread.restore();
         (*static_cast<const std::function<void()>*>(actor))();
         return nullptr;
     };
@@ -153,6 +199,7 @@ unsigned choose(unsigned limit) {
 }
 
 void yield(site where) {
+    const own_thread_locals own;
     rl::yield(1, info(where));
 }
 
@@ -173,13 +220,15 @@ void var::set(int value, site where) {
     as<var_impl>(impl_)(info(where)).store(value);
 }
 
-word::word(std::uint64_t value) {
+void word::create(std::uint64_t value) {
+    exists_ = true;
     const rl::preemption_disabler not_shared_yet(rl::ctx());
     construct<word_impl>(impl_, value);
 }
 
 word::~word() {
-    std::destroy_at(&as<word_impl>(impl_));
+    if (exists_)
+        std::destroy_at(&as<word_impl>(impl_));
 }
 
 std::uint64_t word::load(std::memory_order order, site where) const {
@@ -226,10 +275,12 @@ mutex::~mutex() {
 }
 
 void mutex::lock(site where) {
+    const own_thread_locals own;
     as<rl::mutex>(impl_).lock(info(where));
 }
 
 void mutex::unlock(site where) {
+    const own_thread_locals own;
     as<rl::mutex>(impl_).unlock(info(where));
 }
 
@@ -239,30 +290,38 @@ condition::condition() {
 }
 
 condition::~condition() {
+    const own_thread_locals own;
     as<condition_impl>(impl_).deinit(RL_INFO);
     std::destroy_at(&as<condition_impl>(impl_));
 }
 
 bool condition::wait(mutex& held, bool timed, site where) {
+    const own_thread_locals own;
     return as<condition_impl>(impl_).wait(as<rl::mutex>(held.impl_), timed, info(where)) !=
            rl::sema_wakeup_reason_timeout;
 }
 
 void condition::notify_one(site where) {
+    const own_thread_locals own;
     as<condition_impl>(impl_).notify_one(info(where));
 }
 
 void condition::notify_all(site where) {
+    const own_thread_locals own;
     as<condition_impl>(impl_).notify_all(info(where));
 }
 
 } // namespace model
 
-namespace sluice::detail {
-
-thread_state& here() noexcept {
-    return model::schedule.threads[rl::thread_index()];
+// Every clock. The schedule decides when time passes, so that a failure can be replayed.
+extern "C" int clock_gettime(clockid_t, timespec* now) noexcept {
+    if (rl::is_ctx() && rl::rand(4) == 0)
+        model::schedule.nanoseconds += 300'000;
+    *now = {.tv_sec = 1, .tv_nsec = model::schedule.nanoseconds};
+    return 0;
 }
+
+namespace sluice::detail {
 
 void* allocate_block(std::size_t size) {
     return ::operator new(size);
@@ -278,7 +337,7 @@ void free_block(void* block, std::size_t size) noexcept {
 // With no arguments, lists the checks. Otherwise runs one, and returns 1 if it fails.
 int main(int argc, char** argv) {
     if (argc == 1) {
-        for (const auto& [name, body] : model::checks())
+        for (const auto& [name, check] : model::checks())
             std::cout << name << '\n';
         return 0;
     }
@@ -288,5 +347,5 @@ int main(int argc, char** argv) {
         std::cerr << "usage: " << argv[0] << " [CHECK SCHEDULES]\n";
         return 2;
     }
-    return model::explore(found->second, schedules) ? 0 : 1;
+    return model::explore(found->second.body, 1 + schedules / found->second.cost) ? 0 : 1;
 }

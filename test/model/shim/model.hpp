@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <type_traits>
 
 namespace model {
 
@@ -22,9 +23,10 @@ struct site {
     unsigned line;
 };
 
-// Registers a check. `body` is called once for each schedule.
+// Registers a check. `body` is called once for each schedule. A check whose schedules are long has a `cost` above 1,
+// and explores that many times fewer.
 struct check {
-    check(const char* name, void (*body)());
+    check(const char* name, void (*body)(), unsigned cost = 1);
 };
 
 inline constexpr std::size_t max_actors = 3;
@@ -44,7 +46,7 @@ public:
     opaque(const opaque&) = delete;
     opaque& operator=(const opaque&) = delete;
 
-    alignas(void*) mutable std::byte bytes[64];
+    alignas(void*) mutable std::byte bytes[64]{};
 };
 
 // Plain data. An access that does not happen after the last write, or a write that races with a read, fails the check.
@@ -66,7 +68,11 @@ class word {
 public:
     enum class operation { exchange, add, subtract, bit_and, bit_or };
 
-    explicit word(std::uint64_t value);
+    // A constinit one is made before any schedule, and must not be used.
+    constexpr explicit word(std::uint64_t value) {
+        if (!std::is_constant_evaluated())
+            create(value);
+    }
     ~word();
 
     std::uint64_t load(std::memory_order order, site where) const;
@@ -76,7 +82,10 @@ public:
                           site where);
 
 private:
+    void create(std::uint64_t value);
+
     opaque impl_;
+    bool exists_ = false;
 };
 
 class mutex {

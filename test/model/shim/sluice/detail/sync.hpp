@@ -9,6 +9,8 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <stop_token>
+#include <thread>
 #include <type_traits>
 
 namespace sluice::detail {
@@ -20,7 +22,11 @@ class atomic {
     using operation = model::word::operation;
 
 public:
-    explicit atomic(T value = T()) : word_(encode(value)) {}
+    constexpr atomic(T value = T()) : word_(encode(value)) {}
+
+    operator T() const { return load(); }
+    T operator++() { return fetch_add(1) + 1; }
+    T operator--() { return fetch_sub(1) - 1; }
 
     T load(order o = order::seq_cst, site s = site::caller()) const { return decode(word_.load(o, s)); }
     void store(T v, order o = order::seq_cst, site s = site::caller()) { word_.store(encode(v), o, s); }
@@ -40,7 +46,7 @@ public:
     }
 
 private:
-    static std::uint64_t encode(T value) noexcept {
+    static constexpr std::uint64_t encode(T value) noexcept {
         if constexpr (std::is_pointer_v<T>)
             return reinterpret_cast<std::uintptr_t>(value);
         else
@@ -68,7 +74,7 @@ private:
 
 using mutex = model::mutex;
 
-// The model has no clock: a deadline only says that the wait may time out.
+// A deadline only says that the wait may time out.
 class condition_variable : private model::condition {
     using lock_type = std::unique_lock<mutex>;
     using deadline = std::chrono::steady_clock::time_point;
@@ -105,5 +111,38 @@ inline void back_off(unsigned, model::site where = model::site::caller()) noexce
 }
 
 inline void relax(unsigned) noexcept {}
+
+// Inside sluice::detail, these hide the standard names. So shipped code that uses those is checked too.
+namespace std {
+
+using namespace ::std;
+
+template <class T>
+using atomic = detail::atomic<T>;
+using mutex = detail::mutex;
+using condition_variable = detail::condition_variable;
+
+// It ignores stop requests, which are not modelled.
+struct condition_variable_any : condition_variable {
+    bool wait(auto& lock, const stop_token&, auto ready) {
+        condition_variable::wait(lock, ready);
+        return true;
+    }
+
+    bool wait_until(auto& lock, const stop_token&, auto until, auto ready) {
+        return condition_variable::wait_until(lock, until, ready);
+    }
+};
+
+namespace this_thread {
+
+using namespace ::std::this_thread;
+
+inline void yield(model::site where = model::site::caller()) noexcept {
+    model::yield(where);
+}
+
+} // namespace this_thread
+} // namespace std
 
 } // namespace sluice::detail
