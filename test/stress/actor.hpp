@@ -304,7 +304,7 @@ private:
 
     void do_io() {
         using asio::ip::udp;
-        const asio::any_io_executor executor = d_.chance(30) ? asio::make_strand(s_.executor()) : some_executor();
+        const asio::any_io_executor executor = d_.chance(30) ? s_.new_strand() : some_executor();
         if (d_.chance(90)) {
             auto timer = std::make_shared<asio::steady_timer>(executor, d_.below(100) * 1us);
             timer->async_wait([timer, b = quiet_body()](error_code) mutable { b(); });

@@ -75,8 +75,15 @@ public:
     sluice::scheduled_executor_service* scheduled = nullptr;
     sluice::limiter* limiter = nullptr;
     std::function<asio::any_io_executor()> executor; // for I/O and continuations
+    std::function<asio::any_io_executor()> new_strand;
 
 private:
+    // A strand of an any_io_executor would be shared through a count that ThreadSanitizer does not understand.
+    void use_for_io(const auto& e) {
+        executor = [e] { return e; };
+        new_strand = [e] { return asio::make_strand(e); };
+    }
+
     // What both kinds of service can be told.
     template <class Options>
     Options common_options(dice& d) {
@@ -172,7 +179,7 @@ private:
         else
             service = new sluice::executor_service(std::move(o));
         owned_.reset(service);
-        executor = [this] { return service->io_executor(); };
+        use_for_io(service->io_executor());
     }
 
     void make_limiter(dice& d) {
@@ -190,19 +197,18 @@ private:
             pool_.emplace(sluice::thread_pool_options{.threads = threads,
                                                       .order = d.one_of({sluice::order::fifo, sluice::order::any}),
                                                       .on_error = expect_injected});
-            executor = [this] { return pool_->get_executor(); };
+            use_for_io(pool_->get_executor());
         } else if (shape == 5) {
             host_.emplace(sluice::options{
                 .core_threads = d.below(2), .max_threads = threads, .keep_alive = 200us, .on_error = expect_injected});
-            executor = [this] { return host_->io_executor(); };
+            use_for_io(host_->io_executor());
         } else {
             guard_.emplace(io_.emplace().get_executor());
             for (int i = 0; i < threads; ++i)
                 threads_.emplace_back([this] { io_->run(); });
-            executor = [this] { return io_->get_executor(); };
+            use_for_io(io_->get_executor());
         }
-        limiter = shape == 3 ? new sluice::limiter(asio::make_strand(*io_), std::move(o))
-                             : new sluice::limiter(executor(), std::move(o));
+        limiter = new sluice::limiter(shape == 3 ? new_strand() : executor(), std::move(o));
         owned_.reset(limiter);
     }
 
