@@ -40,7 +40,8 @@ struct options {
     sluice::queue queue = sluice::queue::unbounded();
     /// What happens to a task that cannot be accepted.
     rejection_handler on_reject = reject::abort;
-    /// Gets the exceptions of bare tasks, continuations, hooks and the thread factory. Unset prints them to stderr.
+    /// Gets the exceptions of tasks that have no future, continuations, hooks and the thread factory. Unset prints them
+    /// to stderr.
     error_handler on_error = {};
     /// Starts each worker. Unset uses `std::thread`.
     sluice::thread_factory thread_factory = {};
@@ -50,7 +51,7 @@ struct options {
     std::function<void()> on_thread_stop = {};
     /// Runs on the worker before each task. If it throws, the task fails with that exception, unrun.
     std::function<void(std::string_view label)> before_task = {};
-    /// Runs on the worker after each task. It gets a bare task's exception, but none from a task with a future.
+    /// Runs on the worker after each task. It gets the task's exception only if the task has no future.
     std::function<void(std::string_view label, std::exception_ptr)> after_task = {};
     /// Runs once, on the thread that completes the shutdown, before waiters are released.
     std::function<void()> on_terminated = {};

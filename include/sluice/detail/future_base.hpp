@@ -111,6 +111,7 @@ concept any_future = std::derived_from<std::remove_cvref_t<F>, future_base<outco
 
 } // namespace sluice::detail
 
+/// \cond
 // Asio asks this of whatever is given to co_await, which makes it the place to explain a common slip.
 template <sluice::detail::any_future Future>
 struct boost::asio::is_async_operation<Future> : std::false_type {
@@ -118,3 +119,4 @@ struct boost::asio::is_async_operation<Future> : std::false_type {
                   "sluice: a future cannot be awaited: write co_await svc.async_submit(f), or co_await "
                   "std::move(future).async_get()");
 };
+/// \endcond
