@@ -62,7 +62,8 @@ private:
         on_end(on_end&&) noexcept = default;
 
         ~on_end() {
-            if (run_ && !run_->is_spawning_)
+            // When co_spawn throws, Asio may destroy this later, after start() has ended the task.
+            if (run_ && !run_->is_spawning_ && !run_->has_ended())
                 run_->end(nullptr, false, errc::shut_down);
         }
 
