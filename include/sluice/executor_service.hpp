@@ -38,8 +38,8 @@ public:
     /// \cond
     explicit executor_service(std::initializer_list<detail::no_value>) : executor_service() {} // for `svc({})`
     template <std::integral Threads>
-    [[gnu::unavailable("a service takes options: write executor_service svc({.core_threads = "
-                       "4})")]] explicit executor_service(Threads);
+    SLUICE_SLIP("a service takes options: write executor_service svc({.core_threads = 4})")
+    explicit executor_service(Threads);
     // It is volatile so that g++ 12 does not try to reach it, through the line above, from `{.core_threads = 4}`.
     executor_service(const volatile executor_service&) = delete;
     /// \endcond
