@@ -109,7 +109,8 @@ SLUICE_MODEL_CHECK(watcher_hears_the_last_work_end) {
         waits = work.any();
     };
     race({finish, finish, watch});
-    expect(!work.any() && (told || !waits)); // to be told needlessly is harmless
+    expect(!work.any());
+    expect(told || !waits); // to be told needlessly is harmless
 }
 
 SLUICE_MODEL_CHECK(bound_is_exact) {
@@ -129,7 +130,8 @@ SLUICE_MODEL_CHECK(bound_is_exact) {
             ++taken;
     };
     race({submit, submit, take});
-    expect(accepted >= capacity && accepted - taken <= capacity);
+    expect(accepted >= capacity);
+    expect(accepted - taken <= capacity);
     q.expect_room(capacity - (accepted - taken));
 }
 

@@ -37,7 +37,8 @@ SLUICE_MODEL_CHECK(cancel_or_run_gives_one_outcome) {
     };
     race({[&] { q.drain(); }, cancel, wait});
     j.expect_outcome(outcome(cancelled));
-    expect(j.runs() <= 1 && waiter.wakes() == 1);
+    expect(j.runs() <= 1);
+    expect(waiter.wakes() == 1);
     q.expect_room(2);
 }
 

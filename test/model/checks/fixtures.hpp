@@ -58,10 +58,14 @@ public:
 
     // Once the job has finished: it ran or it did not, as its outcome says, and its captures have gone once.
     void expect_outcome(errc why) const {
-        expect(job_->reached(milestone::finished) && releases_.get() == 1);
-        expect(job_->error() == why && job_->succeeded() == (why == errc{}));
-        if (why == errc{})
-            expect(runs() == 1 && value_of<answer>(*job_).value.get() == answer::expected);
+        expect(job_->reached(milestone::finished));
+        expect(releases_.get() == 1);
+        expect(job_->error() == why);
+        expect(job_->succeeded() == (why == errc{}));
+        if (why == errc{}) {
+            expect(runs() == 1);
+            expect(value_of<answer>(*job_).value.get() == answer::expected);
+        }
     }
 
 private:

@@ -81,7 +81,8 @@ SLUICE_MODEL_CHECK(task_is_fetched_or_popped_once) {
 SLUICE_MODEL_CHECK(task_is_evicted_or_taken_once) {
     std::array<tracked_job, 3> jobs;
     open_queue q(2);
-    expect(q.accepts(jobs[0].make_task()) && q.accepts(jobs[1].make_task()));
+    expect(q.accepts(jobs[0].make_task()));
+    expect(q.accepts(jobs[1].make_task()));
     const job* evicted = nullptr;
     const auto displace = [&] { // as admission::displace_oldest does it
         task victim;

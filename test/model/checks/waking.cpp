@@ -132,6 +132,7 @@ SLUICE_MODEL_CHECK(consumers_outlive_the_wake_up) {
         while (!tasks.pop_if_any(c))
             model::yield();
         run(c);
+        tasks.set_open(false); // as engine::close() does it
         consumers.await_producers();
         consumers.exists.store(0);
     };
