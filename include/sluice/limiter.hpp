@@ -80,7 +80,7 @@ public:
     /// Any type ends the wait with `asio::error::operation_aborted`, unless the place has just been granted.
     template <detail::acquire_token Token = detail::default_token>
     auto async_acquire(Token&& token = {}) {
-        return async_acquire(task_options{}, std::forward<Token>(token));
+        return detail::async_job_operation<detail::acquire_outcome>(std::forward<Token>(token), begin_acquire{this});
     }
 
     /// The same, with a label, a priority, a key or deadlines, which count from the start of the operation.
@@ -88,7 +88,7 @@ public:
     auto async_acquire(const task_options& settings, Token&& token = {}) {
         check(settings);
         return detail::async_job_operation<detail::acquire_outcome>(
-            std::forward<Token>(token), begin_acquire{this, detail::owned_task_options(settings)});
+            std::forward<Token>(token), begin_acquire_with{{this}, detail::owned_task_options(settings)});
     }
 
     /// A permit, or an empty one if it would have had to wait, which counts as rejected.
@@ -106,10 +106,15 @@ public:
 
 private:
     struct begin_acquire {
-        detail::job_ptr operator()(const auto&) const { return self->acquire(settings.view()); }
+        detail::job_ptr operator()(const auto&) const { return self->acquire({}); }
         boost::asio::any_io_executor default_executor() const { return self->first_executor(); }
 
         limiter* self;
+    };
+
+    struct begin_acquire_with : begin_acquire {
+        detail::job_ptr operator()(const auto&) const { return self->acquire(settings.view()); }
+
         detail::owned_task_options settings;
     };
 

@@ -2,6 +2,7 @@
 
 #include "core/call_guard.hpp"
 
+#include <sluice/detail/spin_lock.hpp>
 #include <sluice/detail/task_handle.hpp>
 
 #include <forward_list>
@@ -12,7 +13,7 @@ namespace sluice::detail {
 // task leaves them here, for a batch or the limiter's destructor to destroy. The limiter's lock guards it.
 class disposal_list {
 public:
-    using lock_type = std::unique_lock<mutex>;
+    using lock_type = std::unique_lock<spin_lock>;
 
     bool empty() const noexcept { return tasks_.empty(); }
     // Whether a thread is dropping tasks, whose captures may be neither in the queue nor here yet.

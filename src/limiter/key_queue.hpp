@@ -1,5 +1,6 @@
 #pragma once
 
+#include "limiter/key_index.hpp"
 #include "queue/arrival_list.hpp"
 
 #include <boost/intrusive/set.hpp>
@@ -35,18 +36,11 @@ struct key_state {
 };
 
 // Any key but the empty one.
-struct named_key : key_state, recycled {
-    using tree_hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
-
-    std::size_t hash = 0;
-    tree_hook by_name;
-    std::string name;
-    tree_hook by_length;
+struct named_key : key_state, key_index::node, recycled {
+    key_index::tree_hook by_length;
 };
 
 // A FIFO for each key, and turns between the keys. It has no lock. A key exists only while it has a task.
-//
-// Keys are clients' text, so they are kept in a balanced tree, where no choice of them can make a lookup slow.
 class key_queue {
 public:
     key_queue(std::size_t limit_per_key, std::size_t queue_per_key) noexcept
@@ -80,38 +74,67 @@ public:
     limiter_entry* oldest_of_longest() noexcept;
 
 private:
-    using lookup = std::pair<std::size_t, std::string_view>; // most comparisons end at the hash
-
-    struct name_of {
-        using type = lookup;
-        lookup operator()(const named_key& key) const noexcept { return {key.hash, key.name}; }
-    };
     struct is_longer {
         bool operator()(const key_state& a, const key_state& b) const noexcept {
             return a.waiting.size() > b.waiting.size();
         }
     };
     using uncounted = boost::intrusive::constant_time_size<false>;
-    template <auto Hook>
-    using set_hook = boost::intrusive::member_hook<named_key, named_key::tree_hook, Hook>;
+    using length_hook = boost::intrusive::member_hook<named_key, key_index::tree_hook, &named_key::by_length>;
 
-    static lookup lookup_for(std::string_view name) noexcept { return {std::hash<std::string_view>()(name), name}; }
     void update_turn(key_state& key) noexcept;
     void update_length(named_key& key) noexcept;
     void forget(named_key& key) noexcept;
 
     const std::size_t limit_per_key_;
     const std::size_t queue_per_key_;
-    key_state empty_key_; // in neither tree
-    boost::intrusive::set<named_key, set_hook<&named_key::by_name>, boost::intrusive::key_of_value<name_of>, uncounted>
-        names_;
-    boost::intrusive::multiset<named_key, set_hook<&named_key::by_length>, boost::intrusive::compare<is_longer>,
-                               uncounted>
-        lengths_;
+    key_state empty_key_; // in neither `names_` nor `lengths_`
+    key_index names_;
+    boost::intrusive::multiset<named_key, length_hook, boost::intrusive::compare<is_longer>, uncounted> lengths_;
     boost::intrusive::list<
         key_state, boost::intrusive::member_hook<key_state, boost::intrusive::list_member_hook<>, &key_state::by_turn>,
         uncounted>
         turns_; // the keys that have a task waiting, and may start it
 };
+
+// These are on the path of every task.
+
+inline void key_queue::push(limiter_entry& entry) noexcept {
+    key_state& key = *entry.held.key;
+    key.waiting.push_back(entry);
+    update_turn(key);
+    if (&key != &empty_key_)
+        update_length(static_cast<named_key&>(key));
+}
+
+inline void key_queue::erase(limiter_entry& entry) noexcept {
+    key_state& key = *entry.held.key;
+    key.waiting.erase(key.waiting.iterator_to(entry));
+    update_turn(key);
+    if (&key != &empty_key_)
+        update_length(static_cast<named_key&>(key));
+}
+
+inline void key_queue::started(key_state& key) noexcept {
+    ++key.under_way;
+    if (key.by_turn.is_linked())
+        turns_.erase(turns_.iterator_to(key));
+    update_turn(key);
+}
+
+inline void key_queue::ended(key_state& key) noexcept {
+    BOOST_ASSERT(key.under_way > 0);
+    --key.under_way;
+    update_turn(key);
+    forget_if_unused(key);
+}
+
+inline void key_queue::update_turn(key_state& key) noexcept {
+    const bool wants_turn = !key.waiting.empty() && may_start(key);
+    if (wants_turn && !key.by_turn.is_linked())
+        turns_.push_back(key);
+    else if (!wants_turn && key.by_turn.is_linked())
+        turns_.erase(turns_.iterator_to(key));
+}
 
 } // namespace sluice::detail

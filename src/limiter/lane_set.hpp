@@ -4,6 +4,7 @@
 
 #include <sluice/detail/limiter_target.hpp>
 #include <sluice/detail/posted_operation.hpp>
+#include <sluice/detail/spin_lock.hpp>
 
 namespace sluice::detail {
 
@@ -13,7 +14,7 @@ namespace sluice::detail {
 // given the lock release it while they use one.
 class lane_set {
 public:
-    using lock_type = std::unique_lock<mutex>;
+    using lock_type = std::unique_lock<spin_lock>;
 
     class client {
     public:

@@ -19,7 +19,7 @@ verdict limiter_backend::try_accept(task& t, offer_mode mode) {
 
 template <class Choose>
 task limiter_backend::take(Choose choose) noexcept {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     while (limiter_entry* entry = choose(core_.slots_)) {
         if (closure c = core_.slots_.remove(*entry); core_.claim(c))
             return adopt(c);
@@ -42,22 +42,22 @@ task limiter_backend::take_next() noexcept {
 
 void limiter_backend::on_withdrawn() noexcept {
     const auto keep = core_.shared_from_this();
-    core_.follow_up(lock_type(core_.mutex_));
+    core_.follow_up(lock_type(core_.lock_));
 }
 
 time_point limiter_backend::oldest() noexcept {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     return core_.slots_.oldest_stamp();
 }
 
 void limiter_backend::set_capacity(std::size_t capacity) noexcept {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     core_.slots_.set_capacity(capacity);
 }
 
 void limiter_backend::expect_disposals(const std::function<void()>& drop) noexcept {
     const auto keep = core_.shared_from_this();
-    lock_type lock(core_.mutex_);
+    lock_type lock(core_.lock_);
     core_.disposals_.expect(lock, drop);
     core_.follow_up(std::move(lock));
 }
@@ -67,7 +67,7 @@ void limiter_backend::dispose(task dropped) noexcept {
     std::forward_list<task> node;
     if (!persist(core_.name_, [&] { node.push_front(std::move(dropped)); }))
         return;
-    lock_type lock(core_.mutex_);
+    lock_type lock(core_.lock_);
     if (core_.lanes_.is_open()) {
         core_.disposals_.add(node);
         core_.dispatch(lock);
@@ -75,22 +75,22 @@ void limiter_backend::dispose(task dropped) noexcept {
 }
 
 lifecycle::remaining limiter_backend::remaining() noexcept {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     return {.tasks = core_.has_unfinished(), .other_work = core_.reserved_ > 0 || !core_.disposals_.is_at_rest()};
 }
 
 void limiter_backend::enter_state(run_state state) noexcept {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     core_.state_ = state;
 }
 
 void limiter_backend::on_state_entered() noexcept {
     core_.refuse_reservations();
-    core_.follow_up(lock_type(core_.mutex_));
+    core_.follow_up(lock_type(core_.lock_));
 }
 
 void limiter_backend::hand_back_scheduled(std::vector<task>& out) {
-    lock_type lock(core_.mutex_);
+    lock_type lock(core_.lock_);
     const std::size_t most = core_.slots_.size() + core_.reserved_;
     lock.unlock();
     out.reserve(most);
@@ -105,7 +105,7 @@ void limiter_backend::report(std::exception_ptr error) const noexcept {
 }
 
 void limiter_backend::refuse_own_thread(const char* call) const {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     const auto needs_executor = [](const limiter_run& run) { return !run.about.task || !run.about.task->is_permit(); };
     if (limiter_run::inside::count(core_) > 0)
         throw_error(errc::would_deadlock, call + (" in a task of limiter " + in_quotes(core_.name_)));
@@ -119,7 +119,7 @@ void limiter_backend::refuse_own_thread(const char* call) const {
 }
 
 void limiter_backend::wait_idle() {
-    lock_type lock(core_.mutex_);
+    lock_type lock(core_.lock_);
     if (core_.is_idle())
         return;
     if (!core_.idle_event_)
@@ -130,7 +130,7 @@ void limiter_backend::wait_idle() {
 }
 
 bool limiter_backend::needs_this_thread(const job& j) noexcept {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     const lane_set& lanes = core_.lanes_;
     if (const limiter_entry* entry = j.is_at(&core_) ? core_.slots_.find(j) : nullptr) {
         if (entry->has_slot)
@@ -155,7 +155,7 @@ std::string limiter_backend::describe(const char* state) const {
 }
 
 statistics limiter_backend::stats() const {
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     return {.active = core_.active_.runs().size(),
             .queued = core_.slots_.size(),
             .submitted = core_.slots_.accepted(),
@@ -171,7 +171,7 @@ task_timings limiter_backend::timings() const {
 
 std::vector<std::string> limiter_backend::running_labels() const {
     std::vector<std::string> labels;
-    const lock_type lock(core_.mutex_);
+    const lock_type lock(core_.lock_);
     for (const limiter_run& run : core_.active_.runs())
         labels.emplace_back(run.about.task ? run.about.task->label() : "");
     return labels;

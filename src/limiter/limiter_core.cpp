@@ -75,8 +75,8 @@ void limiter_core::close() noexcept {
         parts_.entrance.withdraw(t, fate::drained, errc::shut_down);
     stop_.request_stop();
     disposals_.await_expected();
-    lanes_.close(lock_type(mutex_));
-    lock_type lock(mutex_);
+    lanes_.close(lock_type(lock_));
+    lock_type lock(lock_);
     disposals_.destroy_all(lock);
     follow_up(std::move(lock));
 }
@@ -86,19 +86,19 @@ void limiter_core::report(std::exception_ptr error) const noexcept {
 }
 
 boost::asio::any_io_executor limiter_core::executor(std::size_t lane) const {
-    const lock_type lock(mutex_);
+    const lock_type lock(lock_);
     return lanes_.executor(lane);
 }
 
 std::size_t limiter_core::limit() const {
-    const lock_type lock(mutex_);
+    const lock_type lock(lock_);
     return slots_.limit();
 }
 
 void limiter_core::set_limit(std::size_t limit) noexcept {
     const auto keep = shared_from_this();
     parts_.entrance.shed_stale_tasks();
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     slots_.set_limit(limit);
     follow_up(std::move(lock));
 }

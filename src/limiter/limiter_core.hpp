@@ -12,7 +12,7 @@ namespace sluice::detail {
 
 // Holds a limiter's parts behind one lock, and moves tasks between them.
 //
-//     waiting -> ready      grant_slots(): the task has a slot. Both are in the slot_table.
+//     waiting -> ready      grant_slot(): the task has a slot. Both are in the slot_table.
 //     ready   -> active     begin(): by a batch, or for a permit by dispatch()
 //     active  -> ended      end(): the slot is free again
 //
@@ -84,13 +84,15 @@ private:
     void count_and_release(limiter_run& run) noexcept;
     void end(limiter_run& run) noexcept;
 
-    // Does whatever the state calls for, by the steps below. Those that return true may have released the lock.
+    // Does whatever the state calls for, by the steps below.
     void dispatch(lock_type& lock) noexcept;
-    void grant_slots(lock_type& lock) noexcept;
+    // Gives out a free slot. Returns false if there is none, or nobody for it.
+    bool grant_slot(lock_type& lock, time_point now) noexcept;
     bool has_reservation_due(time_point now) noexcept;
     void grant_reservation(lock_type& lock, time_point now) noexcept;
-    bool begin_permit(lock_type& lock) noexcept;
-    bool post_batch(lock_type& lock) noexcept;
+    void begin_permit(lock_type& lock) noexcept;
+    std::optional<std::size_t> lane_short_of_batches() noexcept;
+    void post_batch(lock_type& lock, std::size_t lane) noexcept;
     void set_rate_alarm() noexcept;
     // dispatch(), and then all else that follows when a task has left. The caller keeps the core alive.
     void follow_up(lock_type lock) noexcept;
@@ -103,7 +105,7 @@ private:
     const task_context context_{nullptr, stop_.get_token()};
     job_ptr context_end_; // cancelled if the executor's context ends first
 
-    mutable mutex mutex_; // guards the rest
+    mutable spin_lock lock_; // guards the rest
     run_state state_ = run_state::running;
     unsigned settling_ = 0; // tasks that are no longer active, but whose futures have yet to settle
     slot_table slots_;

@@ -5,25 +5,33 @@
 #include "limiter/permit_job.hpp"
 #include "queue/task_queue.hpp"
 
-#include <bit>
-
 namespace sluice::detail {
 namespace {
 
 // Says when a batch must end, so that the executor's other handlers get their turn.
 class batch_budget {
 public:
-    // To be called after each task. The clock costs as much as a small task, so it is read ever less often.
+    // A batch that has only one task to begin with ends after it, and needs no clock.
+    explicit batch_budget(std::size_t tasks_in_sight) noexcept
+        : end_(tasks_in_sight > 1 ? clock::now() + longest : time_point::min()) {}
+
+    // To be called after each task. The clock costs as much as a small task, so it is read after 1, 2, 4 and 8.
     bool allows_another() noexcept {
-        return ++tasks_ < most_tasks && (!std::has_single_bit(tasks_) || clock::now() < end_);
+        if (end_ == time_point::min() || ++tasks_ == most_tasks)
+            return false;
+        if (tasks_ < next_reading_)
+            return true;
+        next_reading_ *= 2;
+        return clock::now() < end_;
     }
 
 private:
     static constexpr unsigned most_tasks = 16;
     static constexpr std::chrono::microseconds longest{50};
 
-    const time_point end_ = clock::now() + longest;
+    const time_point end_;
     unsigned tasks_ = 0;
+    unsigned next_reading_ = 1;
 };
 
 } // namespace
@@ -31,13 +39,13 @@ private:
 verdict limiter_core::accept(task& t, offer_mode mode) {
     auto entry = std::make_unique<limiter_entry>(t);
     std::shared_ptr<limiter_core> keep; // the task may run, and destroy the limiter, before this returns
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     time_point now = rate_time();
     const bool was_free = slots_.has_free_slot(now);
     // A slot may have been released, or the rate have allowed one, a moment ago. Those who wait come first.
     while (was_free && state_ == run_state::running && (slots_.can_grant(now) || has_reservation_due(now))) {
         keep = shared_from_this();
-        grant_slots(lock);
+        grant_slot(lock, now);
         now = rate_time();
     }
     const on_exit dispatching([&] { // also if the queue throws
@@ -57,7 +65,7 @@ verdict limiter_core::accept(task& t, offer_mode mode) {
 
 void limiter_core::withdraw(job& j, errc why) noexcept {
     const auto keep = shared_from_this();
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     if (limiter_entry* entry = slot_table::find(j)) {
         slots_.remove(*entry);
         discard_dead(&j);
@@ -89,7 +97,7 @@ bool limiter_core::begin(limiter_entry& entry, closure& out) noexcept {
 }
 
 boost::asio::any_io_executor limiter_core::replace(limiter_run& run, limiter_run& successor) noexcept {
-    const lock_type lock(mutex_);
+    const lock_type lock(lock_);
     active_.replace(run, successor);
     return lanes_.executor(successor.about.held.lane);
 }
@@ -103,7 +111,7 @@ void limiter_core::count_and_release(limiter_run& run) noexcept {
 
 // The slot is not granted again from here, so that the next task usually finds this one's future settled.
 void limiter_core::release_slot(limiter_run& run) noexcept {
-    const lock_type lock(mutex_);
+    const lock_type lock(lock_);
     count_and_release(run);
     run.progress = limiter_run::stage::settling;
     ++settling_;
@@ -118,66 +126,69 @@ void limiter_core::end(limiter_run& run) noexcept {
 
 void limiter_core::finish(limiter_run& run) noexcept {
     parts_.entrance.shed_stale_tasks();
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     end(run);
     follow_up(std::move(lock));
 }
 
-// Each step that releases the lock is followed by a fresh look at everything.
+// A step may release the lock, so each is followed by a fresh look at everything.
 void limiter_core::dispatch(lock_type& lock) noexcept {
-    const auto has_waiting_tasks = [this] {
-        return (state_ < run_state::stop && slots_.waiting() > 0) || disposals_.expects_more();
-    };
-    do
-        grant_slots(lock);
-    while (begin_permit(lock) || post_batch(lock) || lanes_.update_guard(lock, has_waiting_tasks()));
+    for (;;) {
+        const bool may_begin = state_ < run_state::stop;
+        if (may_begin && grant_slot(lock, rate_time()))
+            continue;
+        if (may_begin && !slots_.ready_permits().empty())
+            begin_permit(lock);
+        else if (const auto lane = lane_short_of_batches())
+            post_batch(lock, *lane);
+        else if (!lanes_.update_guard(lock, (may_begin && slots_.waiting() > 0) || disposals_.expects_more()))
+            break;
+    }
     if (rate_timer_)
         set_rate_alarm();
 }
 
 // Reservations and tasks take their turns in the order in which they came.
-void limiter_core::grant_slots(lock_type& lock) noexcept {
-    while (state_ < run_state::stop) {
-        const time_point now = rate_time();
-        if (has_reservation_due(now))
-            grant_reservation(lock, now);
-        else if (slots_.can_grant(now))
-            slots_.grant_next(now);
-        else
-            return;
-    }
+inline bool limiter_core::grant_slot(lock_type& lock, time_point now) noexcept {
+    if (has_reservation_due(now))
+        grant_reservation(lock, now);
+    else if (slots_.can_grant(now))
+        slots_.grant_next(now);
+    else
+        return false;
+    return true;
 }
 
-bool limiter_core::has_reservation_due(time_point now) noexcept {
+inline bool limiter_core::has_reservation_due(time_point now) noexcept {
     return !reservations_.empty() && state_ == run_state::running && slots_.has_free_slot(now) &&
            !slots_.has_candidate_before(reservations_.front().sequence);
 }
 
-bool limiter_core::begin_permit(lock_type& lock) noexcept {
-    if (slots_.ready_permits().empty() || state_ >= run_state::stop)
-        return false;
-    const slot held = slots_.ready_permits().front().held;
-    if (closure c{}; begin(slots_.ready_permits().front(), c)) {
+void limiter_core::begin_permit(lock_type& lock) noexcept {
+    limiter_entry& first = slots_.ready_permits().front();
+    const slot held = first.held;
+    if (closure c{}; begin(first, c)) {
         auto* const wanted = static_cast<permit_job*>(c.as<job*>());
         active_.add(wanted->make_run(*this), c, held);
         lock.unlock();
         boost::intrusive_ptr(wanted, false)->begin();
         lock.lock();
     }
-    return true;
 }
 
-bool limiter_core::post_batch(lock_type& lock) noexcept {
+inline std::optional<std::size_t> limiter_core::lane_short_of_batches() noexcept {
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
         const std::size_t wanted = std::max<std::size_t>(slots_.ready(lane).size(), lane == 0 && !disposals_.empty());
-        if (lanes_.pending(lane) < wanted && lanes_.is_open()) {
-            if (!self_) // a drain leaves captures to destroy after the limiter has terminated
-                self_ = shared_from_this();
-            lanes_.post(lock, lane);
-            return true;
-        }
+        if (lanes_.pending(lane) < wanted && lanes_.is_open())
+            return lane;
     }
-    return false;
+    return std::nullopt;
+}
+
+void limiter_core::post_batch(lock_type& lock, std::size_t lane) noexcept {
+    if (!self_) // a drain leaves captures to destroy after the limiter has terminated
+        self_ = shared_from_this();
+    lanes_.post(lock, lane);
 }
 
 void limiter_core::set_rate_alarm() noexcept {
@@ -190,7 +201,7 @@ void limiter_core::set_rate_alarm() noexcept {
 
 void limiter_core::on_rate_alarm() noexcept {
     parts_.entrance.shed_stale_tasks();
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     rate_timer_->due = never;
     rate_timer_->has_line_waiting = false;
     follow_up(std::move(lock));
@@ -220,11 +231,10 @@ void limiter_core::follow_up(lock_type lock) noexcept {
 
 void limiter_core::run_batch(std::size_t lane) noexcept {
     const auto keep = shared_from_this();
-    batch_budget budget;
     entry_line& ready = slots_.ready(lane);
     parts_.entrance.shed_stale_tasks();
-    lock_type lock(mutex_);
-    for (;;) {
+    lock_type lock(lock_);
+    for (batch_budget budget(slots_.size());;) {
         --lanes_.pending(lane);
         if (lane == 0)
             disposals_.destroy_all(lock);
@@ -246,7 +256,7 @@ void limiter_core::run_batch(std::size_t lane) noexcept {
         parts_.entrance.shed_stale_tasks();
         lock.lock();
         end(run);
-        if (!goes_on)
+        if (!goes_on || (ready.empty() && !slots_.can_grant(rate_time())))
             break;
         ++lanes_.pending(lane); // so that no batch is posted for the task that this one is about to take
         dispatch(lock);
@@ -258,7 +268,7 @@ void limiter_core::run_batch(std::size_t lane) noexcept {
 // Unless the batch was one too many, a task goes with it.
 void limiter_core::batch_dropped(std::size_t lane) noexcept {
     const auto keep = shared_from_this();
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     --lanes_.pending(lane);
     if (entry_line& ready = slots_.ready(lane); ready.size() > lanes_.pending(lane)) {
         if (closure c = slots_.remove(ready.front()); claim(c)) {

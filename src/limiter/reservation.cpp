@@ -11,7 +11,7 @@ void reservation_job::destroy_callable() noexcept {
 
 job_ptr limiter_core::reserve() {
     const boost::intrusive_ptr<reservation_job> j(new reservation_job(shared_from_this()));
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     if (state_ != run_state::running) {
         lock.unlock();
         j->cancel(errc::shut_down, false);
@@ -24,13 +24,13 @@ job_ptr limiter_core::reserve() {
 }
 
 void limiter_core::stop_waiting(reservation_job& j) noexcept {
-    const lock_type lock(mutex_);
+    const lock_type lock(lock_);
     if (j.is_linked())
         reservations_.remove(j); // not the last reference: the canceller has one
 }
 
 void limiter_core::refuse_reservations() noexcept {
-    for (lock_type lock(mutex_); !reservations_.empty(); lock.lock()) {
+    for (lock_type lock(lock_); !reservations_.empty(); lock.lock()) {
         const auto j = reservations_.remove(reservations_.front());
         lock.unlock();
         j->cancel(errc::shut_down, false);
@@ -54,7 +54,7 @@ void limiter_core::grant_reservation(lock_type& lock, time_point now) noexcept {
 bool limiter_core::use_reservation(std::size_t lane, task& t) {
     parts_.entrance.prepare(t, {});
     auto entry = std::make_unique<limiter_entry>(t);
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     if (state_ >= run_state::stop || !slots_.add_with_slot(std::move(entry), t, *this, lane))
         return false;
     --reserved_;
@@ -63,7 +63,7 @@ bool limiter_core::use_reservation(std::size_t lane, task& t) {
 }
 
 void limiter_core::cancel_reservation(std::size_t lane) noexcept {
-    lock_type lock(mutex_);
+    lock_type lock(lock_);
     --reserved_;
     slots_.release(slots_.reserved(lane));
     follow_up(std::move(lock));

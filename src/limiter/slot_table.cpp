@@ -111,12 +111,12 @@ void slot_table::release(slot held) noexcept {
     keys_.ended(*held.key);
 }
 
-entry_line& slot_table::line_of(limiter_entry& entry) noexcept {
+inline entry_line& slot_table::line_of(limiter_entry& entry) noexcept {
     const job* j = job_in(entry.work);
     return j && j->is_permit() ? ready_permits_ : lanes_[entry.held.lane].ready;
 }
 
-void slot_table::give_slot(limiter_entry& entry, slot held) noexcept {
+inline void slot_table::give_slot(limiter_entry& entry, slot held) noexcept {
     entry.held = held;
     entry.has_slot = true;
     line_of(entry).push_back(entry);
@@ -128,7 +128,7 @@ limiter_entry& slot_table::pop_order() noexcept {
     return entry;
 }
 
-void slot_table::unqueue(limiter_entry& entry) noexcept {
+inline void slot_table::unqueue(limiter_entry& entry) noexcept {
     if (std::exchange(entry.is_in_order, false))
         order_->erase(entry);
     keys_.erase(entry);

@@ -81,4 +81,25 @@ BOOST_AUTO_TEST_CASE(a_million_distinct_keys_leave_no_memory_behind) {
     BOOST_TEST(heap_bytes() - before < 64 * 1024);
 }
 
+BOOST_AUTO_TEST_CASE(many_keys_at_once_are_told_apart_and_then_forgotten) {
+    constexpr unsigned keys = 10'000;
+    limiter l(io, {.on_reject = sluice::reject::discard, .queue_per_key = 1});
+    const std::ptrdiff_t before = heap_bytes();
+    sluice::permit held = l.try_acquire();
+    const auto offer_from = [&](unsigned first) {
+        for (unsigned i = first; i < keys; ++i)
+            l.execute({.key = std::to_string(i)}, nothing);
+    };
+    offer_from(0);
+    offer_from(0);
+    BOOST_TEST(l.stats().rejected == keys);
+    for (unsigned i = 0; i < keys - 100; ++i)
+        l.evict_oldest();
+    offer_from(keys - 200);
+    BOOST_TEST(l.stats().queued == 200U);
+    held.release();
+    poll();
+    BOOST_TEST(heap_bytes() - before < 64 * 1024);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
