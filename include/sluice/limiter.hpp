@@ -41,7 +41,8 @@ concept acquire_token = !std::same_as<std::remove_cvref_t<Token>, task_options> 
 /// queued, and can still expire, be cancelled or be handed back.
 ///
 /// Tasks and acquires that wait, and tasks under way, count as work of the executor. A held permit and an idle limiter
-/// do not. A task that the executor destroys unrun settles with errc::shut_down, and counts as cancelled.
+/// do not. A task that the executor destroys unrun settles with errc::shut_down, and counts as cancelled. When
+/// the executor is a service that terminates, the limiter is shut down as if by shutdown_now().
 ///
 /// A blocking wait never runs a limiter's task. An untimed one throws deadlock_error where it could never end: on the
 /// only thread of a strand or a pool, and inside the tasks that hold all the places.

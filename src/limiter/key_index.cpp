@@ -5,9 +5,9 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t trees = 65'536; // 1.5 MB, which is about what `spread_at` keys and their tasks take
-constexpr std::size_t spread_at = 4096;
-constexpr std::size_t gather_at = 1024;
+constexpr std::size_t trees = 262'144; // 6 MB, which is about what `spread_at` keys and their tasks take
+constexpr std::size_t spread_at = 16'384;
+constexpr std::size_t gather_at = 4096;
 
 std::size_t hash_of(std::string_view name) noexcept {
     return std::hash<std::string_view>()(name);

@@ -11,7 +11,7 @@ namespace sluice::detail {
 //
 // Names are clients' text, so they are kept in balanced trees, where no choice of them can make a lookup slow. A deep
 // tree misses the cache at each level, so a large number are spread over many trees by their hashes. That happens at
-// one size only, so no call moves more than a few thousand.
+// one size only, so no call moves more than that many.
 class key_index {
 public:
     using tree_hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;

@@ -82,7 +82,7 @@ BOOST_AUTO_TEST_CASE(a_million_distinct_keys_leave_no_memory_behind) {
 }
 
 BOOST_AUTO_TEST_CASE(many_keys_at_once_are_told_apart_and_then_forgotten) {
-    constexpr unsigned keys = 10'000;
+    constexpr unsigned keys = 20'000;
     limiter l(io, {.on_reject = sluice::reject::discard, .queue_per_key = 1});
     const std::ptrdiff_t before = heap_bytes();
     sluice::permit held = l.try_acquire();

@@ -1,0 +1,91 @@
+// What a limiter gives its executor to run.
+
+#include "limiter/limiter_core.hpp"
+
+namespace sluice::detail {
+namespace {
+
+// Says when a batch must end, so that the executor's other handlers get their turn.
+class batch_budget {
+public:
+    // A batch that has only one task to begin with ends after it, and needs no clock.
+    explicit batch_budget(std::size_t tasks_in_sight) noexcept
+        : end_(tasks_in_sight > 1 ? clock::now() + longest : time_point::min()) {}
+
+    // To be called after each task. The clock costs as much as a small task, so it is read after 1, 2, 4 and 8.
+    bool allows_another() noexcept {
+        if (end_ == time_point::min() || ++tasks_ == most_tasks)
+            return false;
+        if (tasks_ < next_reading_)
+            return true;
+        next_reading_ *= 2;
+        return clock::now() < end_;
+    }
+
+private:
+    static constexpr unsigned most_tasks = 16;
+    static constexpr std::chrono::microseconds longest{50};
+
+    const time_point end_;
+    unsigned tasks_ = 0;
+    unsigned next_reading_ = 1;
+};
+
+} // namespace
+
+void limiter_core::run_batch(std::size_t lane) noexcept {
+    const auto keep = shared_from_this();
+    entry_line& ready = slots_.ready(lane);
+    parts_.entrance.shed_stale_tasks();
+    lock_type lock(lock_);
+    for (batch_budget budget(slots_.size());;) {
+        --lanes_.pending(lane);
+        if (lane == 0)
+            disposals_.destroy_all(lock);
+        if (ready.empty() || state_ >= run_state::stop)
+            break;
+        const slot held = ready.front().held;
+        closure c{};
+        if (!begin(ready.front(), c))
+            break;
+        limiter_run run(*this, nullptr);
+        active_.add(run, c, held);
+        lock.unlock();
+        parts_.entrance.made_room();
+        {
+            const limiter_run::inside in_task(*this);
+            run_task(c, &context_, run);
+        }
+        const bool goes_on = budget.allows_another();
+        parts_.entrance.shed_stale_tasks();
+        lock.lock();
+        end(run);
+        if (!goes_on || (ready.empty() && !slots_.can_grant(rate_time())))
+            break;
+        ++lanes_.pending(lane); // so that no batch is posted for the task that this one is about to take
+        dispatch(lock);
+    }
+    lanes_.batch_ended();
+    follow_up(std::move(lock));
+}
+
+// Unless the batch was one too many, a task goes with it.
+void limiter_core::batch_dropped(std::size_t lane) noexcept {
+    const auto keep = shared_from_this();
+    lock_type lock(lock_);
+    --lanes_.pending(lane);
+    if (entry_line& ready = slots_.ready(lane); ready.size() > lanes_.pending(lane)) {
+        if (closure c = slots_.remove(ready.front()); claim(c)) {
+            task lost = adopt(c);
+            lock.unlock();
+            parts_.entrance.withdraw(lost, fate::cancelled, errc::shut_down);
+            lost = {};
+            lock.lock();
+        }
+    }
+    disposals_.destroy_all(lock);
+    lanes_.batch_ended();
+    follow_up(std::move(lock));
+}
+
+} // namespace sluice::detail
