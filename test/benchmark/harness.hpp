@@ -87,8 +87,10 @@ struct enter {
 
 void compare_pools();
 void compare_features();
+void compare_limiter();
 void compare_scheduling();
 void report_resources();
 void report_overload();
+void report_shedding();
 
 } // namespace bench

@@ -4,11 +4,11 @@
 #include <map>
 
 int main(int argc, char** argv) {
-    const std::map<std::string, void (*)()> suites = {{"pools", bench::compare_pools},
-                                                      {"features", bench::compare_features},
-                                                      {"scheduling", bench::compare_scheduling},
-                                                      {"resources", bench::report_resources},
-                                                      {"overload", bench::report_overload}};
+    const std::map<std::string, void (*)()> suites = {
+        {"pools", bench::compare_pools},        {"features", bench::compare_features},
+        {"limiter", bench::compare_limiter},    {"scheduling", bench::compare_scheduling},
+        {"resources", bench::report_resources}, {"overload", bench::report_overload},
+        {"shedding", bench::report_shedding}};
     bool understood = argc % 2 == 0 && suites.contains(argv[1]);
     for (int i = 2; understood && i < argc; i += 2) {
         const std::string option = argv[i];
@@ -20,7 +20,7 @@ int main(int argc, char** argv) {
             understood = option == "--pairs" && (bench::pairs = std::atoi(argv[i + 1])) > 0;
     }
     if (!understood) {
-        std::fputs("usage: benchmark pools|features|scheduling|resources|overload\n"
+        std::fputs("usage: benchmark pools|features|limiter|scheduling|resources|overload|shedding\n"
                    "                 [--workload TEXT]... [--contender TEXT]... [--pairs N]\n",
                    stderr);
         return 2;

@@ -39,16 +39,25 @@ def java(workload, cells):
     return f"{float(cells[workload, 'asio::thread_pool'][5]) / float(times[workload]):.1f}" if workload in times else ""
 
 
+def java_handoff(workload, cells):
+    """Java's pool with a SynchronousQueue, against the service with a hand-off."""
+    time = dict(rows("java")).get("hand-off " + workload)
+    return f"{float(time) / float(cells[workload, 'handoff'][6]):.2f}" if time and (workload, "handoff") in cells else ""
+
+
 def tables():
     pools = ["sluice::thread_pool", "executor_service", *PEERS, "asio::thread_pool"]
-    queues = ["bounded", "lockfree", "priority", "handoff"]
+    queues = ["bounded", "lockfree", "priority", "8 priorities", "handoff"]
     compiles = {h: statistics.median(int(ms) for header, ms in rows("compile") if header == h) for h, _ in rows("compile")}
     return (table(["Workload", *pools[:-1], "Asio against itself", "Java"], pivot(pools, java))
-            + table(["Workload", *queues], pivot(queues))
+            + table(["Workload", "order::any"], pivot(["order::any"]))
+            + table(["Workload", *queues, "handoff against Java's"], pivot(queues, java_handoff))
+            + table(["Context", "Mode", "Instructions", "Requests a second"],
+                    [[*counted, rate[2]] for counted, rate in zip(rows("instructions"), rows("rate"))])
             + table(["Workload, on one core", *pools[:2]], pivot(pools[:2], suite="one-core"))
             + table(["Workload", "Speed-up", "Baseline, ns", "Sluice, ns"],
-                    [[r[0], ratio(r), r[5], r[6]] for r in rows("features") + rows("scheduling")])
-            + table(["Measure", "Of", "Value"], rows("resources"))
+                    [[r[0], ratio(r), r[5], r[6]] for r in rows("features") + rows("limiter") + rows("scheduling")])
+            + table(["Measure", "Of", "Value"], rows("resources") + rows("shedding"))
             + table(["Load", "Pool", "Goodput", "99th percentile, ms", "Heap growth, MB"], rows("overload"))
             + table(["Header", "Compile time, ms"], [[h, str(ms)] for h, ms in compiles.items()]))
 
