@@ -3,9 +3,12 @@
 
 #include "session.hpp"
 
+#include <sluice/async_serve.hpp>
 #include <sluice/executor_service.hpp>
+#include <sluice/io_pool.hpp>
 #include <sluice/thread_pool.hpp>
 
+#include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -19,6 +22,11 @@ namespace {
 
 constexpr int threads = 2;
 
+void announce(const tcp::acceptor& acceptor) {
+    std::printf("%u\n", acceptor.local_endpoint().port());
+    std::fflush(stdout);
+}
+
 // Accepts connections for as long as its context runs.
 class listener {
 public:
@@ -27,8 +35,7 @@ public:
         : acceptor_(executor, {asio::ip::address_v4::loopback(), 0}), strands_(strands), next_executor_([=] {
               return strands ? asio::any_io_executor(asio::make_strand(executor)) : asio::any_io_executor(executor);
           }) {
-        std::printf("%u\n", acceptor_.local_endpoint().port());
-        std::fflush(stdout);
+        announce(acceptor_);
         accept();
     }
 
@@ -79,6 +86,30 @@ void on_io_context(bool strands) {
     io.stop();
 }
 
+// Each loop has one thread, so no session needs a strand, even one with a timeout.
+void on_io_pool(bool has_timeout) {
+    struct counted_session : session {
+        counted_session(tcp::socket socket, bool timed, sluice::permit p)
+            : session(std::move(socket), timed), permit(std::move(p)) {}
+
+        sluice::permit permit;
+    };
+
+    sluice::io_pool loops({.loops = threads});
+    tcp::acceptor acceptor(loops[0], {asio::ip::address_v4::loopback(), 0});
+    sluice::limiter sessions(loops, {.limit = 10'000});
+    const auto serve = [has_timeout](tcp::socket socket, sluice::permit p) {
+        std::make_shared<counted_session>(std::move(socket), has_timeout, std::move(p))->start();
+    };
+    sluice::async_serve(acceptor, sessions, serve, asio::detached);
+    announce(acceptor);
+    loops.start();
+    await_end_of_input();
+    sessions.shutdown();
+    sessions.await_termination();
+    loops.join();
+}
+
 } // namespace
 } // namespace bench
 
@@ -87,7 +118,8 @@ int main(int argc, char** argv) {
         {"asio::thread_pool", bench::on_pool<boost::asio::thread_pool>},
         {"asio::io_context", bench::on_io_context},
         {"sluice::thread_pool", bench::on_pool<sluice::thread_pool>},
-        {"sluice::executor_service", bench::on_service}};
+        {"sluice::executor_service", bench::on_service},
+        {"sluice::io_pool", bench::on_io_pool}};
     const std::string mode = argc == 3 ? argv[2] : "";
     if ((mode != "strands" && mode != "plain") || !contexts.contains(argv[1])) {
         std::fputs("usage: http_server CONTEXT strands|plain\nCONTEXT is one of:\n", stderr);
