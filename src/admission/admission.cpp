@@ -41,7 +41,7 @@ void admission::prepare_job(task& t, const task_options& settings) {
     if (!settings.key.empty())
         j.edit_details().key = settings.key;
     if (settings.priority != 0)
-        j.edit_details().priority = settings.priority;
+        j.set_priority(settings.priority);
     if (settings_.timings)
         j.edit_details().offered = settings_.clock->now();
     set_deadlines(j, settings, settings_.clock);

@@ -14,8 +14,8 @@ namespace sluice::detail {
 struct task_node : recycled, queued_facts, boost::intrusive::list_base_hook<> {
     // The task itself comes later, in arrival_list::add().
     explicit task_node(task& t) noexcept {
-        if (const job* j = job_in(t); j && j->details()) {
-            priority = j->details()->priority;
+        if (const job* j = job_in(t)) {
+            priority = j->priority();
             label = j->label();
         }
     }

@@ -1,6 +1,5 @@
 #include "queue/fifo_queue.hpp"
 #include "queue/priority_order.hpp"
-#include "task/job_details.hpp"
 
 #include <array>
 
@@ -125,7 +124,7 @@ private:
         std::unique_ptr<fifo_queue> tasks;
     };
 
-    static int priority_of(const job* j) noexcept { return j && j->details() ? j->details()->priority : 0; }
+    static int priority_of(const job* j) noexcept { return j ? j->priority() : 0; }
     std::size_t levels() const noexcept { return level_count_.load(); }
 
     template <class Visit>

@@ -37,7 +37,6 @@ struct job_details : recycled {
 
     std::string label;
     std::string key;
-    int priority = 0;
     bool has_alarm = false;     // its deadlines are being watched
     time_point offered = never; // on a service with timings, for a waiter that runs it
     time_point start_by = never;

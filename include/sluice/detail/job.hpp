@@ -130,6 +130,9 @@ public:
     virtual time_point runnable_at() noexcept;
     virtual void run_for_waiter() noexcept;
 
+    int priority() const noexcept { return priority_; }
+    void set_priority(int priority) noexcept { priority_ = priority; }
+
     // What few jobs have. Only whoever holds the task may call these two; others may call owner().
     const job_details* details() const noexcept { return details_.get(); }
     job_details& edit_details();
@@ -167,6 +170,7 @@ private:
     atomic<bool> is_shared_{false};
     bool is_coroutine_ = false; // these two are fixed before the job is offered
     bool has_future_ = true;
+    int priority_ = 0; // set by whoever holds the task
 
     job_host* host_ = nullptr;
     job_waiter* waiters_[2] = {}; // the oldest that waits for it to settle, and to finish
