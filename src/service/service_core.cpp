@@ -167,7 +167,7 @@ void service_core::on_less_work() noexcept {
 void service_core::on_workers_changed() noexcept {
     backend_.refuse_stranded_tasks();
     parts_.entrance.made_room();
-    parts_.control.reconsider();
+    on_less_work(); // a worker that has left may have run the last scheduled task, for which the others still sleep
 }
 
 void service_core::on_coroutines_changed() noexcept {
