@@ -229,8 +229,10 @@ void service_core::end_threads() noexcept {
         fail(name(), "a service cannot be destroyed by its own on_terminated, on_thread_stop or thread_factory");
     if (self && self->resumed)
         fail(name(), "a service cannot be destroyed by one of its own coroutine tasks");
-    if (self)
+    if (self) {
         backend_.excuse(self->started.get() - self->completed.get());
+        workers_.roster().excuse_ending_coroutines();
+    }
     parts_.control.request(run_state::finishing);
     runner_.stop_coroutines();
     if (self) {

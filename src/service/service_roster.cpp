@@ -1,5 +1,7 @@
 #include "service/service_roster.hpp"
 
+#include "task/task_frame.hpp"
+
 #include <sluice/detail/interruptible_wait.hpp>
 
 namespace sluice::detail {
@@ -26,6 +28,8 @@ void service_roster::add(coroutine_entry& c, std::chrono::nanoseconds waited) no
 
 void service_roster::remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept {
     const std::lock_guard lock(mutex_);
+    if (!c.is_linked()) // it was excused
+        return;
     coroutines_.erase(coroutines_.iterator_to(c));
     ++coroutines_ended_;
     ++shared_.completed;
@@ -34,6 +38,12 @@ void service_roster::remove(coroutine_entry& c, bool failed, std::chrono::nanose
         shared_timings_->run_time.record(ran);
     if (coroutines_.empty())
         no_coroutines_.notify_all();
+}
+
+void service_roster::excuse_ending_coroutines() noexcept {
+    const std::lock_guard lock(mutex_);
+    coroutines_.remove_and_dispose_if([](const coroutine_entry& c) { return task_frame::holds(*c.task); },
+                                      [this](coroutine_entry*) { ++shared_.completed; });
 }
 
 bool service_roster::has_coroutines() const noexcept {

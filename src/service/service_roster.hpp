@@ -19,6 +19,9 @@ public:
     void add(coroutine_entry& c, std::chrono::nanoseconds waited) noexcept;
     void remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept;
 
+    // Counts as completed a coroutine task whose captures the calling thread is destroying, and the service with them.
+    void excuse_ending_coroutines() noexcept;
+
     bool has_coroutines() const noexcept;
     // Waits until no coroutine task is active, and returns how many there have been.
     std::uint64_t await_no_coroutines() const;
