@@ -16,8 +16,9 @@ service_core::service_core(boost::asio::execution_context& context, options sett
       parts_(backend_, name(), common_settings(settings, std::move(on_reject), alarm_clock::real()),
              [this, hook = std::move(settings.on_terminated)] {
                  release_idle_waiters();
-                 dependents_->end();
                  call_hook(*this, hook);
+                 has_run_last_hook_ = true;
+                 dependents_->end();
              }) {
     const auto lock = workers_.lock();
     if (workers_.rules(lock).grows_on_demand())
@@ -223,6 +224,15 @@ void service_core::wait_for_no_work() {
 }
 
 void service_core::end_threads() noexcept {
+    // The service may be owned by the captures of a continuation that its termination is cancelling on this thread.
+    if (!task_frame::holds(*parts_.control.termination_event()) || !has_run_last_hook_)
+        finish_tasks();
+    runner_.silence();
+    parts_.entrance.silence();
+    workers_.join_last_thread();
+}
+
+void service_core::finish_tasks() noexcept {
     auto* const self = static_cast<service_worker*>(orphan_this_worker());
     if (task_frame::holds(*parts_.control.termination_event()) || (self && !self->counted) ||
         workers_.is_starting_here())
@@ -243,9 +253,6 @@ void service_core::end_threads() noexcept {
         parts_.control.reconsider();
     }
     wait_until_finished(*parts_.control.termination_event());
-    runner_.silence();
-    parts_.entrance.silence();
-    workers_.join_last_thread();
 }
 
 bool service_core::discard_one() noexcept {

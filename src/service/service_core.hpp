@@ -61,6 +61,7 @@ public:
 private:
     class worker_loop;
 
+    void finish_tasks() noexcept;
     // Whether a scheduled run is due and may be taken.
     bool has_due_run() noexcept;
     scheduled_work::kinds kinds_to_run() noexcept;
@@ -95,6 +96,7 @@ private:
     std::optional<stall_watchdog> watchdog_;
     fifo_queue continuations_{lot()};
     alignas(cache_line) load_count load_;
+    bool has_run_last_hook_ = false; // only the thread that terminates the service touches this
     bool is_closed_ = false; // guarded by the workers' lock
 
     alignas(cache_line) std::atomic<bool> has_joiner_{false}; // derived from the workers' rules

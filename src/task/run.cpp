@@ -9,17 +9,31 @@ std::unique_ptr<coroutine_observer> run_observer::for_coroutine() {
     return nullptr;
 }
 
-void expire_if_overdue(job& j) noexcept {
+namespace {
+
+// Why the job may no longer start; errc{} if it may.
+errc overdue(const job& j) noexcept {
     const job_details* d = j.details();
-    if (d && d->has_deadline() && d->clock->now() >= std::min(d->start_by, d->end_by))
-        j.expire_unstarted(d->start_by <= d->end_by ? errc::expired : errc::timed_out);
+    if (!d || !d->has_deadline() || d->clock->now() < std::min(d->start_by, d->end_by))
+        return {};
+    return d->start_by <= d->end_by ? errc::expired : errc::timed_out;
+}
+
+} // namespace
+
+void expire_if_overdue(job& j) noexcept {
+    if (const errc why = overdue(j); why != errc{})
+        j.expire_unstarted(why);
 }
 
 bool start_run(job& j, run_observer& observer) noexcept {
-    expire_if_overdue(j);
-    if (j.start())
+    const errc late = overdue(j);
+    if (late == errc{} && j.start())
         return true;
-    observer.skipped(j.reached(milestone::decided) ? j.error() : errc{});
+    // The observer comes first: a capture's destructor may destroy the service, which waits for this task to be counted.
+    observer.skipped(j.reached(milestone::decided) ? j.error() : late);
+    if (late != errc{})
+        j.expire_unstarted(late);
     return false;
 }
 
