@@ -50,8 +50,8 @@ void admission::prepare_job(task& t, const task_options& settings) {
 
 void admission::adopt_job(job& j) {
     // A task that is passed on from another service keeps the context of the call that first offered it.
-    if (settings_.context && !(j.details() && j.details()->context))
-        j.edit_details().context = settings_.context();
+    if (settings_.context && !j.has_context())
+        j.set_context(settings_.context());
     const bool may_be_awaited = j.has_future() && (settings_.owns_every_future || settings_.on_unobserved);
     if ((j.details() && j.details()->has_deadline()) || j.is_coroutine() || may_be_awaited)
         j.set_owner(std::shared_ptr<task_owner>(backend_.pin(), this));

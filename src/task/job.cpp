@@ -71,7 +71,8 @@ bool job::is_at(const job_host* pool) const noexcept {
 }
 
 bool job::finish(std::exception_ptr error, errc why) noexcept {
-    drop_context();
+    if (details_)
+        details_->context.reset();
     lock_type lock(lock_);
     BOOST_ASSERT(phase_ == phase::running);
     phase_ = phase::ended;
@@ -86,11 +87,6 @@ bool job::finish(std::exception_ptr error, errc why) noexcept {
     if (is_unread)
         discard_outcome();
     return decides;
-}
-
-void job::drop_context() noexcept {
-    if (details_)
-        details_->context.reset();
 }
 
 void job::set_reason(errc why, std::exception_ptr text) noexcept {
@@ -155,6 +151,7 @@ void job::end_unstarted(lock_type& lock, errc why, task_owner* disposer) noexcep
     job_host* const host = phase_ == phase::queued ? host_ : nullptr;
     const std::exception_ptr other_reason = why == reason_ ? nullptr : std::exchange(exception_, nullptr);
     const bool has_listeners = stop_requested_ && stop_.stop_possible(); // a promise has a token before it starts
+    std::unique_ptr<carried_value> context = details_ ? std::move(details_->context) : nullptr;
     phase_ = phase::ended;
     error_ = why;
     reached_.store(milestone::decided, std::memory_order_release);
@@ -170,7 +167,7 @@ void job::end_unstarted(lock_type& lock, errc why, task_owner* disposer) noexcep
             disposer->dispose(remains_of(this));
         else
             destroy_callable();
-        drop_context();
+        context.reset();
     }
     lock.lock();
     announce(lock, milestone::finished);
@@ -330,6 +327,18 @@ void job::set_owner(std::weak_ptr<task_owner> owner) {
     job_details& details = edit_details();
     const std::lock_guard lock(lock_);
     details.owner.swap(owner);
+}
+
+bool job::has_context() const noexcept {
+    const std::lock_guard lock(lock_);
+    return details_ && details_->context;
+}
+
+void job::set_context(std::unique_ptr<carried_value> context) {
+    job_details& details = edit_details();
+    const std::lock_guard lock(lock_);
+    if (phase_ != phase::ended)
+        details.context.swap(context);
 }
 
 } // namespace sluice::detail

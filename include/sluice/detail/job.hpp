@@ -12,6 +12,7 @@
 namespace sluice::detail {
 
 class job;
+class carried_value;
 class task_owner;
 struct job_details;
 struct coroutine_body;
@@ -140,6 +141,9 @@ public:
     // The service that the job was last offered to, if it asked to hear of it and still exists.
     std::shared_ptr<task_owner> owner() const noexcept;
     void set_owner(std::weak_ptr<task_owner> owner);
+    // For whoever holds the task. They take the lock, since a cancel drops the request context.
+    bool has_context() const noexcept;
+    void set_context(std::unique_ptr<carried_value> context);
 
 protected:
     virtual ~job();
@@ -156,7 +160,6 @@ private:
     job_waiter*& waiters_for(milestone m) noexcept { return waiters_[m == milestone::finished]; }
     void unlink(job_waiter& w) noexcept;
     void discard_outcome() noexcept;
-    void drop_context() noexcept;
 
     friend void intrusive_ptr_add_ref(job* j) noexcept { j->references_.fetch_add(1, std::memory_order_relaxed); }
     friend void intrusive_ptr_release(job* j) noexcept {
