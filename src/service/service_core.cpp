@@ -98,9 +98,10 @@ bool service_core::has_due_run() noexcept {
 // join() does not wait for periodic tasks. One that is always overdue would keep the workers from ever falling quiet,
 // so they are held back once nothing else is left.
 scheduled_work::kinds service_core::kinds_to_run() noexcept {
-    const bool only_series_remain = has_joiner_.load(std::memory_order_relaxed) && !has_outstanding_work() &&
-                                    continuations_.size() == 0 &&
-                                    backend_.unfinished() <= backend_.schedule()->series();
+    // The outstanding work may be that of a periodic coroutine, which only its end can show.
+    const bool only_series_remain =
+        has_joiner_.load(std::memory_order_relaxed) && backend_.unfinished() <= backend_.schedule()->series() &&
+        (workers_.roster().has_coroutines() || (!has_outstanding_work() && continuations_.size() == 0));
     return only_series_remain ? scheduled_work::kinds::one_shots : scheduled_work::kinds::all;
 }
 

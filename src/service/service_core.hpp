@@ -97,7 +97,7 @@ private:
     fifo_queue continuations_{lot()};
     alignas(cache_line) load_count load_;
     bool has_run_last_hook_ = false; // only the thread that terminates the service touches this
-    bool is_closed_ = false; // guarded by the workers' lock
+    bool is_closed_ = false;         // guarded by the workers' lock
 
     alignas(cache_line) std::atomic<bool> has_joiner_{false}; // derived from the workers' rules
     std::mutex join_mutex_;                                   // guards `times_out_of_work_`

@@ -68,6 +68,8 @@ private:
     // A due run waits behind the tasks that were queued before it was due. A queue that is not a FIFO has no such
     // order, so there the two take turns.
     [[gnu::noinline]] bool take_scheduled(service_worker& w, closure& out) noexcept {
+        if (core_.has_joiner_.load(std::memory_order_relaxed))
+            core_.settle_work(w); // kinds_to_run() asks whether any is left
         const scheduled_work::kinds which = core_.kinds_to_run();
         const time_point due = schedule_->first_due(which);
         const time_point now = due == never ? time_point::min() : clock::now();

@@ -30,7 +30,8 @@ bool start_run(job& j, run_observer& observer) noexcept {
     const errc late = overdue(j);
     if (late == errc{} && j.start())
         return true;
-    // The observer comes first: a capture's destructor may destroy the service, which waits for this task to be counted.
+    // The observer comes first: a capture's destructor may destroy the service, which waits for this task to be
+    // counted.
     observer.skipped(j.reached(milestone::decided) ? j.error() : late);
     if (late != errc{})
         j.expire_unstarted(late);

@@ -69,6 +69,8 @@ protected:
 
     // Posts the completions that are ready. For a busy worker.
     void poll(worker& w) noexcept;
+    // Subtracts the outstanding work that the worker has ended.
+    void settle_work(worker& w) noexcept;
     // Prepares for the pool's destruction on one of its workers, which this returns; else null.
     worker* orphan_this_worker() noexcept;
 
@@ -112,7 +114,6 @@ private:
         if (worker* w = this_worker_binding.self; is_worker() && w->io && !w->io->deferred().empty() && threads() == 1)
             post_deferred(*w);
     }
-    void settle_work(worker& w) noexcept;
 
     bool on_quiet() noexcept final;
     void wait_in_reactor(time_point deadline) noexcept final;
