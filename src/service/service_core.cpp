@@ -159,8 +159,11 @@ void service_core::on_run_due() noexcept {
 }
 
 void service_core::on_less_work() noexcept {
-    if (has_joiner_.load())
+    if (has_joiner_.load()) {
         lot().check_quiet();
+        if (has_due_run()) // a periodic run that was held back may be so no longer
+            lot().notify();
+    }
     if (parts_.control.is_shutdown() && !expects_work())
         lot().wake_all(); // idle workers may leave now
     parts_.control.reconsider();
