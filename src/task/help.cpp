@@ -26,20 +26,31 @@ help_result help_with(job& j, const std::stop_token& stop) {
     return {.ran = true};
 }
 
-task_runner::blocked_worker::blocked_worker(task_runner* pool, const job& awaited) : pool_(pool), awaited_(awaited) {
+task_runner::blocked_worker::blocked_worker(task_runner* pool, const job& awaited, cause why)
+    : pool_(pool), awaited_(awaited), cause_(why), frame_(innermost_frame()) {
     if (pool_) {
+        const std::size_t workers = pool_->worker_count();
         std::unique_lock lock(pool_->mutex_);
-        pool_->blocked_.push_back(*this);
-        // A worker whose job has settled is as good as awake, even if it has yet to leave the list.
-        const auto stuck = std::count_if(pool_->blocked_.begin(), pool_->blocked_.end(), [](const blocked_worker& w) {
-            return !w.awaited_.reached(milestone::decided);
-        });
+        auto& all = pool_->blocked_;
+        all.push_back(*this);
+        const auto lacks_stack = [](const blocked_worker& w) { return w.cause_ == cause::lacks_stack && w.is_stuck(); };
+        const bool is_deadlock =
+            all.size() >= workers && std::any_of(all.begin(), all.end(), lacks_stack) &&
+            std::cmp_greater_equal(std::count_if(all.begin(), all.end(), std::mem_fn(&blocked_worker::is_stuck)),
+                                   workers);
         lock.unlock();
-        if (std::cmp_less(stuck, pool_->worker_count()) || pool_->add_worker())
+        if (!is_deadlock || pool_->worker_count() > workers || pool_->add_worker())
             return;
     }
     leave();
     throw_error(errc::would_deadlock, "every worker waits for a queued task, and has too little stack to run it");
+}
+
+// A worker whose job has settled is as good as awake, even if it has yet to leave the list.
+bool task_runner::blocked_worker::is_stuck() const noexcept {
+    const auto runs_it = [this](const blocked_worker& w) { return w.frame_->is_inside(awaited_); };
+    return !awaited_.reached(milestone::decided) &&
+           (cause_ == cause::lacks_stack || std::any_of(pool_->blocked_.begin(), pool_->blocked_.end(), runs_it));
 }
 
 void task_runner::blocked_worker::leave() noexcept {

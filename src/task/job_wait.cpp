@@ -65,6 +65,8 @@ bool wait_for(job& j, milestone m, time_point deadline) {
         std::optional<task_runner::blocked_worker> blocked;
         if (help.lacks_stack)
             blocked.emplace(task_frame::current_runner(), j);
+        else if (!help.ran && help.retry_at == never && task_frame::current_runner())
+            blocked.emplace(task_frame::current_runner(), j, task_runner::blocked_worker::cause::cannot_run_it);
         if (!help.ran)
             blocked_thread(m).wait(j, help.retry_at, stop);
     }

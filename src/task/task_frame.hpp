@@ -68,6 +68,14 @@ public:
         return any([&](const job& held) { return &held == &j; });
     }
 
+    // The same for the thread of this frame, as of when it was the innermost.
+    bool is_inside(const job& j) const noexcept {
+        const task_frame* f = this;
+        while (f && f->job_ != &j)
+            f = f->outer_;
+        return f != nullptr;
+    }
+
 private:
     job* const job_;
     const task_context* const context_;

@@ -6,22 +6,30 @@
 
 namespace sluice::detail {
 
+class task_frame;
+
 // A pool, as one of its tasks that waits for another sees it.
 class task_runner : public job_host {
 public:
-    // While one exists, the calling worker is blocked on a queued job because it has no stack to run that job on.
+    // While one exists, the calling worker is blocked on a job, with no time limit.
     class blocked_worker : public boost::intrusive::list_base_hook<> {
     public:
-        // Throws deadlock_error if every worker is then blocked in this way, and the pool can have no more.
-        blocked_worker(task_runner* pool, const job& awaited);
+        enum class cause : unsigned char { lacks_stack, cannot_run_it };
+
+        // Throws deadlock_error if the pool can have no more workers, and each of them then either lacks the stack to
+        // run the queued job that it waits for, or waits for a job that a blocked worker is inside.
+        blocked_worker(task_runner* pool, const job& awaited, cause why = cause::lacks_stack);
         blocked_worker(const blocked_worker&) = delete;
         ~blocked_worker() { leave(); }
 
     private:
+        bool is_stuck() const noexcept;
         void leave() noexcept;
 
         task_runner* const pool_;
         const job& awaited_;
+        const cause cause_;
+        const task_frame* const frame_; // it and those outside it cannot change while this is in the list
     };
 
     // Whether the calling thread is in a place where it may run a task inside another: not in a strand.
