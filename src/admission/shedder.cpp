@@ -48,10 +48,11 @@ void shedder::watch() noexcept {
     }
 }
 
+// The alarm is set again first, so that a dropped task's slow destructor holds up no later sweep.
 void shedder::on_alarm() noexcept {
-    sweep();
     is_watching_.exchange(false);
     watch();
+    sweep();
 }
 
 } // namespace sluice::detail
