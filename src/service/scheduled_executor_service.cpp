@@ -60,6 +60,10 @@ private:
         close({.due = true, .delayed = p.run_delayed, .periodic = p.run_periodic});
     }
 
+    void end_series_at_shutdown() noexcept override {
+        set_policy({.run_delayed = policy().run_delayed, .run_periodic = false});
+    }
+
     void hand_back(std::vector<task>& out) override { take_all(out); }
     time_point first_due(kinds which) const noexcept override { return first_due_time(which == kinds::all); }
     std::size_t waiting() const noexcept override { return jobs_waiting(); }

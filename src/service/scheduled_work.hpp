@@ -22,6 +22,8 @@ public:
     // The first task that is due at `now`, stamped with its due time; or an empty one.
     virtual task take_due_task(time_point now, kinds which) noexcept = 0;
     virtual void on_shutdown() noexcept = 0;
+    // Makes a shutdown cancel the periodic tasks, whatever the policy said.
+    virtual void end_series_at_shutdown() noexcept = 0;
     // Fills `out`, which is empty, and leaves it as much spare capacity as it had.
     virtual void hand_back(std::vector<task>& out) = 0;
 

@@ -202,6 +202,8 @@ void service_backend::wait_idle() {
 void service_backend::wait_for_no_work() {
     core_.require_worker_for_backlog();
     core_.wait_for_no_work();
+    if (schedule_) // or the termination that join() awaits next would never come
+        schedule_->end_series_at_shutdown();
 }
 
 bool service_backend::needs_this_thread(const job& j) noexcept {
