@@ -50,12 +50,27 @@ concept recovery_of = std::is_constructible_v<std::decay_t<F>, F> &&
      (!is_future<recovery_result_t<F>> && std::convertible_to<typename unwrapped<recovery_result_t<F>>::type, T> &&
       outlives_its_task<typename unwrapped<recovery_result_t<F>>::type, T>));
 
+// The future that a continuation returned. If the continuation was cancelled while it ran, nobody takes that future,
+// and the cancel reaches it from here.
 template <class U>
-future<U> unwrap(future<future<U>> outer) {
+struct returned_future {
+    explicit returned_future(future<U> f) noexcept : inner(std::move(f)) {}
+    returned_future(returned_future&&) noexcept = default;
+
+    ~returned_future() {
+        if (inner.valid())
+            inner.cancel();
+    }
+
+    future<U> inner;
+};
+
+template <class U>
+future<U> unwrap(future<returned_future<U>> outer) {
     job_ptr result(new value_job<U>);
     unwrap_future(
         future_access::reader_of(outer), *result,
-        [](job& j) -> outcome_reader& { return future_access::reader_of(value_of<future<U>>(j)); },
+        [](job& j) -> outcome_reader& { return future_access::reader_of(value_of<returned_future<U>>(j).inner); },
         transfer_value<U, outcome_reader>);
     return future_access::make<future<U>>(std::move(result));
 }
@@ -64,7 +79,7 @@ future<U> unwrap(future<future<U>> outer) {
 template <class U, class Body>
 future<U> chain(const boost::asio::any_io_executor& executor, Body body, input_reader input,
                 value_transfer on_success) {
-    using stored = std::conditional_t<is_future<call_result_t<Body>>, future<U>, U>;
+    using stored = std::conditional_t<is_future<call_result_t<Body>>, returned_future<U>, U>;
     job_ptr j = make_job<stored>(std::move(body));
     run_after(input, *j, executor, on_success);
     auto result = future_access::make<future<stored>>(std::move(j));
@@ -101,7 +116,7 @@ future<T> recover(const boost::asio::any_io_executor& executor, F&& f, Reader& i
             ready->start();
             transfer_value<T, reader>(from, *ready);
             ready->finish();
-            static_cast<value_job<future<T>>&>(to).store(future_access::make<future<T>>(std::move(ready)));
+            static_cast<value_job<returned_future<T>>&>(to).store(future_access::make<future<T>>(std::move(ready)));
         };
     }
     return detail::chain<T>(executor, std::move(body), input, on_success);
