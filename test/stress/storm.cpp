@@ -161,7 +161,7 @@ int main(int argc, char** argv) {
     storm::current_seed = first;
     do {
         alarm(60);
-        storm::round(storm::current_seed, is_by_count ? 250'000 : 1000, sum);
+        storm::round(storm::current_seed, is_by_count ? 400'000 : 1000, sum);
         ++storm::current_seed;
     } while (is_by_count ? sum.made() < amount : seconds() < static_cast<double>(amount));
     if (is_by_count)
