@@ -168,7 +168,7 @@ private:
                                 ? s_.scheduled->schedule(delay, make_coroutine(draw(true, outcome)))
                                 : s_.scheduled->schedule(delay, body(book_, kind::scheduled, draw(true, outcome))),
                             outcome, kind::scheduled});
-        const auto tick = [&book = book_] { ++book.ran_in_service; };
+        const auto tick = [&book = book_] { book.ran_in_service += !std::exchange(next_is_by_hand, false); };
         auto periodic = s_.scheduled->schedule_at_fixed_rate(0s, 20us, [tick, held = make(kind::scheduled)] { tick(); },
                                                              {.missed = sluice::missed::skip});
         if (d_.chance(99))
