@@ -81,6 +81,27 @@ private:
     std::shared_ptr<state> state_ = std::make_shared<state>();
 };
 
+// Calls `f` when the last copy of the result goes: a capture whose destructor does something.
+inline std::shared_ptr<void> on_destruction(std::function<void()> f) {
+    return {nullptr, [f = std::move(f)](void*) { f(); }};
+}
+
+// A thread factory that can be made to fail, as one does when the system is out of threads.
+class thread_supply {
+public:
+    sluice::thread_factory factory() {
+        return [this](const std::string&, std::function<void()> body) {
+            ++attempts;
+            if (is_exhausted)
+                throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
+            return std::thread(std::move(body));
+        };
+    }
+
+    std::atomic<bool> is_exhausted{false};
+    std::atomic<int> attempts{0};
+};
+
 // Shows whether a task ran, and whether its captures have been released.
 class probe {
 public:
@@ -121,6 +142,11 @@ struct boom : std::exception {
 
 inline void nothing() {}
 
+// Returns only when the task is asked to stop.
+inline void run_until_stopped() {
+    sluice::this_task::sleep_for(sluice::duration::never());
+}
+
 [[noreturn]] inline void explode() {
     throw boom();
 }
@@ -143,7 +169,7 @@ error_code thrown_by(F&& f) {
     try {
         std::forward<F>(f)();
     } catch (const sluice::rejected_error& e) {
-        return only(e.code(), e.code().value() <= static_cast<int>(errc::expired));
+        return only(e.code(), e.code().value() <= static_cast<int>(errc::expired) || e.code() == errc::abandoned);
     } catch (const sluice::cancelled_error& e) {
         return only(e.code(), e.code() == errc::cancelled);
     } catch (const sluice::timeout_error& e) {

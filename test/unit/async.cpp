@@ -54,10 +54,12 @@ void check_well_behaved(auto start, auto finish) {
         BOOST_CHECK_EQUAL(calls, 0); // not inside the call, even on the handler's own executor
     });
     io.run_one();
-    BOOST_CHECK(!io.stopped() && count.total > 0);
+    BOOST_CHECK(!io.stopped());
+    BOOST_TEST(count.total > 0);
     finish();
     io.run();
-    BOOST_CHECK(calls == 1 && live_in_call == 0);
+    BOOST_TEST(calls == 1);
+    BOOST_TEST(live_in_call == 0);
 }
 
 BOOST_AUTO_TEST_CASE(each_completes_once_on_its_executor_with_its_allocator) {
@@ -108,7 +110,8 @@ BOOST_AUTO_TEST_CASE(every_kind_of_handler) {
     bool on_worker = true;
     s.async_submit(
         nothing, [&](const std::exception_ptr&) { on_worker = s.io_executor().running_in_this_thread(), done.set(); });
-    BOOST_CHECK(done.wait() && !on_worker);
+    BOOST_CHECK(done.wait());
+    BOOST_CHECK(!on_worker);
     CHECK_INVALID(s.async_submit(std::function<void()>(), asio::detached), "empty");
 }
 
@@ -116,7 +119,8 @@ asio::awaitable<void> offload(executor_service& s, const blocker& hold) {
     using namespace asio::experimental::awaitable_operators;
     const int value = co_await s.async_submit(seven, use_awaitable);
     const auto [error] = co_await s.async_submit(explode, asio::as_tuple(use_awaitable));
-    BOOST_CHECK(value == 7 && error);
+    BOOST_TEST(value == 7);
+    BOOST_CHECK(error);
 
     const auto [a, b] = co_await (s.async_submit(seven, use_awaitable) && s.async_submit(seven, use_awaitable));
     BOOST_CHECK_EQUAL(a + b, 14);
@@ -125,7 +129,8 @@ asio::awaitable<void> offload(executor_service& s, const blocker& hold) {
     auto once_started = [&hold] { return hold.await_started(), 1; };
     const auto winner =
         co_await (s.async_submit(std::move(endless), use_awaitable) || s.async_submit(once_started, use_awaitable));
-    BOOST_CHECK(winner.index() == 1 && hold.stopped() == 1);
+    BOOST_TEST(winner.index() == 1);
+    BOOST_TEST(hold.stopped() == 1);
 
     auto f = s.submit(explode);
     co_await f.async_wait(use_awaitable);
@@ -150,13 +155,15 @@ BOOST_AUTO_TEST_CASE(parallel_group_cancels_the_loser) {
             asio::experimental::wait_for_one(),
             asio::bind_executor(io, [&](auto, const std::exception_ptr& e, int, error_code) { loser = code_of(e); }));
     io.run();
-    BOOST_CHECK(loser == errc::cancelled && s.stats().cancelled == 1);
+    BOOST_TEST(loser == errc::cancelled);
+    BOOST_TEST(s.stats().cancelled == 1);
 }
 
 #if BOOST_VERSION >= 108600
 asio::awaitable<void> give_up(executor_service& s) {
     const auto [error, value] = co_await s.async_submit(seven, asio::cancel_after(1ms, asio::as_tuple(use_awaitable)));
-    BOOST_CHECK(code_of(error) == errc::cancelled && value == 0);
+    BOOST_TEST(code_of(error) == errc::cancelled);
+    BOOST_TEST(value == 0);
     const auto [aborted] = co_await s.async_await_termination(asio::cancel_after(1ms, asio::as_tuple(use_awaitable)));
     BOOST_CHECK(aborted == asio::error::operation_aborted);
 }
@@ -190,16 +197,20 @@ BOOST_FIXTURE_TEST_CASE(cancelling_async_submit_withdraws_or_stops, cancellable)
     s.async_submit([&] { return hold.task()(), 5; }, token([&](const std::exception_ptr&, int n) { result = n; }));
     hold.await_started();
     signal.emit(asio::cancellation_type::total);
-    BOOST_CHECK(io.poll() == 0 && hold.stopped() == 0);
+    BOOST_TEST(io.poll() == 0);
+    BOOST_TEST(hold.stopped() == 0);
     cancel_and_finish();
-    BOOST_CHECK(result == 5 && hold.stopped() == 1);
+    BOOST_TEST(result == 5);
+    BOOST_TEST(hold.stopped() == 1);
 
     hold.occupy(s);
     const probe p;
     error_code heard;
     s.async_submit(p.task(), token([&](const std::exception_ptr& e) { heard = code_of(e); }));
     cancel_and_finish(asio::cancellation_type::total);
-    BOOST_CHECK(heard == errc::cancelled && p.released() && s.stats().queued == 0);
+    BOOST_TEST(heard == errc::cancelled);
+    BOOST_CHECK(p.released());
+    BOOST_TEST(s.stats().queued == 0);
 }
 
 BOOST_FIXTURE_TEST_CASE(cancelling_a_wait_leaves_what_it_waits_for, cancellable) {
@@ -211,14 +222,18 @@ BOOST_FIXTURE_TEST_CASE(cancelling_a_wait_leaves_what_it_waits_for, cancellable)
     s.async_await_termination(token(note));
     cancel_and_finish();
     CHECK_ITEMS(heard, asio::error::operation_aborted, asio::error::operation_aborted);
-    BOOST_CHECK(!f.is_done() && !s.is_shutdown());
+    BOOST_CHECK(!f.is_done());
+    BOOST_CHECK(!s.is_shutdown());
 
     hold.await_started();
     s.execute(nothing);
     sluice::drain_report report{.clean = true};
     s.async_drain(1h, token([&](sluice::drain_report r) { report = std::move(r); }));
     cancel_and_finish();
-    BOOST_CHECK(!report.clean && report.dropped == 0 && report.still_running.size() == 1 && s.stats().queued == 1);
+    BOOST_CHECK(!report.clean);
+    BOOST_TEST(report.dropped == 0);
+    BOOST_TEST(report.still_running.size() == 1);
+    BOOST_TEST(s.stats().queued == 1);
 }
 
 BOOST_FIXTURE_TEST_CASE(cancelling_a_groups_wait_cancels_the_group, cancellable) {
@@ -228,7 +243,8 @@ BOOST_FIXTURE_TEST_CASE(cancelling_a_groups_wait_cancels_the_group, cancellable)
     error_code heard;
     g.async_wait(token([&](const std::exception_ptr& e) { heard = code_of(e); }));
     cancel_and_finish();
-    BOOST_CHECK(heard == errc::cancelled && hold.stopped() == 1);
+    BOOST_TEST(heard == errc::cancelled);
+    BOOST_TEST(hold.stopped() == 1);
 
     g.run(explode);
     bool failed = false;
@@ -245,7 +261,9 @@ BOOST_FIXTURE_TEST_CASE(cancelling_async_post_gives_up_its_place, cancellable) {
     error_code heard;
     s.async_post(p.task(), token([&](error_code e) { heard = e; }));
     cancel_and_finish();
-    BOOST_CHECK(heard == asio::error::operation_aborted && p.released() && s.stats().cancelled == 1);
+    BOOST_TEST(heard == asio::error::operation_aborted);
+    BOOST_CHECK(p.released());
+    BOOST_TEST(s.stats().cancelled == 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_completion_outlives_the_service_or_dies_with_its_executor) {
@@ -259,7 +277,8 @@ BOOST_AUTO_TEST_CASE(a_completion_outlives_the_service_or_dies_with_its_executor
         s.reset();
         io.run_one();
     }
-    BOOST_CHECK(p.runs() == 1 && p.released());
+    BOOST_TEST(p.runs() == 1);
+    BOOST_CHECK(p.released());
 }
 
 asio::awaitable<bool> drain_own(executor_service& s) {
@@ -276,7 +295,8 @@ BOOST_AUTO_TEST_CASE(awaiting_the_end_on_the_service_itself_is_refused) {
     const auto ignore = [](auto) {};
     CHECK_ERRC(s.async_await_termination(asio::bind_executor(s.get_executor(), ignore)), errc::would_deadlock);
     CHECK_ERRC(s.async_drain(1s, asio::bind_executor(asio::make_strand(s), ignore)), errc::would_deadlock);
-    BOOST_CHECK(asio::co_spawn(s, drain_own(s), asio::use_future).get() && !s.is_shutdown());
+    BOOST_CHECK(asio::co_spawn(s, drain_own(s), asio::use_future).get());
+    BOOST_CHECK(!s.is_shutdown());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

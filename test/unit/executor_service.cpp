@@ -36,12 +36,17 @@ sluice::thread_factory rationed(std::atomic<int>& allowed, bool throws) {
 
 BOOST_AUTO_TEST_CASE(defaults_and_factories) {
     const executor_service plain({});
-    BOOST_CHECK(plain.core_threads() == sluice::available_cpus() && plain.max_threads() == plain.core_threads());
-    BOOST_CHECK(plain.keep_alive() == 60s && !plain.allow_core_timeout() && plain.stats().threads == 0);
+    BOOST_TEST(plain.core_threads() == sluice::available_cpus());
+    BOOST_TEST(plain.max_threads() == plain.core_threads());
+    BOOST_TEST(plain.keep_alive() == 60s);
+    BOOST_CHECK(!plain.allow_core_timeout());
+    BOOST_TEST(plain.stats().threads == 0);
     BOOST_CHECK_EQUAL(executor_service({.max_threads = 1}).core_threads(), 1U);
     BOOST_CHECK_EQUAL(executor_service({.core_threads = 0}).max_threads(), 1U);
     const auto fixed = sluice::make_fixed_thread_pool(3);
-    BOOST_CHECK(fixed.core_threads() == 3 && fixed.max_threads() == 3 && fixed.keep_alive() == 0s);
+    BOOST_TEST(fixed.core_threads() == 3);
+    BOOST_TEST(fixed.max_threads() == 3);
+    BOOST_TEST(fixed.keep_alive() == 0s);
 
     auto single = sluice::make_single_thread_executor();
     CHECK_INVALID(single.set_max_threads(2), "single-thread");
@@ -79,7 +84,10 @@ BOOST_AUTO_TEST_CASE(bad_settings_name_the_field_and_change_nothing) {
     CHECK_INVALID(s.submit(static_cast<int (*)()>(nullptr)), "empty");
     CHECK_INVALID(s.execute(sluice::task()), "empty");
     CHECK_INVALID(asio::post(s, std::function<void()>()), "empty");
-    BOOST_CHECK(s.core_threads() == 2 && s.max_threads() == 4 && !s.allow_core_timeout() && s.stats().submitted == 0);
+    BOOST_TEST(s.core_threads() == 2);
+    BOOST_TEST(s.max_threads() == 4);
+    BOOST_CHECK(!s.allow_core_timeout());
+    BOOST_TEST(s.stats().submitted == 0);
 }
 
 BOOST_AUTO_TEST_CASE(endless_tasks_give_clamp_n_minus_q_workers) {
@@ -109,7 +117,9 @@ BOOST_AUTO_TEST_CASE(simultaneous_submits_pass_no_limit) {
             };
             race(submit, submit, submit);
             const sluice::statistics stats = s.stats();
-            BOOST_REQUIRE(stats.largest_threads == 4 && stats.queued == 3 && stats.rejected == 8);
+            BOOST_TEST_REQUIRE(stats.largest_threads == 4);
+            BOOST_TEST_REQUIRE(stats.queued == 3);
+            BOOST_TEST_REQUIRE(stats.rejected == 8);
             BOOST_REQUIRE_EQUAL(unbounded.stats().largest_threads, 2U);
         }
     }
@@ -129,7 +139,9 @@ BOOST_AUTO_TEST_CASE(submit_against_shutdown_has_one_outcome) {
             race(submit, submit, [&] { round % 2 ? s.shutdown() : void(returned = s.shutdown_now().size()); });
             s.await_termination();
             BOOST_REQUIRE_EQUAL(p.runs() + refused + static_cast<int>(returned), 40);
-            BOOST_REQUIRE(p.released() && adds_up(s.stats()) && s.stats().submitted == 40);
+            BOOST_REQUIRE(p.released());
+            BOOST_REQUIRE(adds_up(s.stats()));
+            BOOST_TEST_REQUIRE(s.stats().submitted == 40);
         }
     }
 }
@@ -202,7 +214,10 @@ BOOST_AUTO_TEST_CASE(a_thread_that_cannot_start_strands_nothing) {
         std::atomic<int> refused{0};
         const auto submit = [&] { refused += thrown_by([&] { s.execute(p.task()); }) == errc::thread_start_failed; };
         race(submit, submit, submit);
-        BOOST_CHECK(refused == 3 && p.released() && !s.prestart_core_thread() && (errors > 0) == throws);
+        BOOST_TEST(refused == 3);
+        BOOST_CHECK(p.released());
+        BOOST_CHECK(!s.prestart_core_thread());
+        BOOST_TEST((errors > 0) == throws);
         asio::post(s.io_executor(), p.task()); // it cannot be refused, so it waits for the next start
         CHECK_ERRC(s.wait_idle(), errc::thread_start_failed);
 
@@ -214,7 +229,9 @@ BOOST_AUTO_TEST_CASE(a_thread_that_cannot_start_strands_nothing) {
         hold.release();
         s.shutdown();
         s.await_termination();
-        BOOST_CHECK(p.runs() == 2 && s.stats().largest_threads == 1 && adds_up(s.stats()));
+        BOOST_TEST(p.runs() == 2);
+        BOOST_TEST(s.stats().largest_threads == 1);
+        BOOST_CHECK(adds_up(s.stats()));
     }
 }
 
@@ -247,7 +264,9 @@ BOOST_AUTO_TEST_CASE(hooks_surround_tasks_and_threads) {
         s.wait_idle();
         asio::post(s.io_executor(), log.adding("continuation"));
         s.wait_idle();
-        BOOST_CHECK(s.stats().failed == 2 && s.stats().completed == 2 && s.stats().continuations == 1);
+        BOOST_TEST(s.stats().failed == 2);
+        BOOST_TEST(s.stats().completed == 2);
+        BOOST_TEST(s.stats().continuations == 1);
     }
     CHECK_ITEMS(log.items(), "start", "before ", "after, threw", "error", "before x", "after", "continuation", "stop",
                 "terminated");
@@ -262,7 +281,8 @@ BOOST_AUTO_TEST_CASE(an_unhandled_error_is_one_escaped_line_and_the_worker_lives
     });
     BOOST_CHECK_EQUAL(text, "sluice: error in \"a\\x0a\\\"b\": \"x\\x0ay\"\n"
                             "sluice: error in \"a\\x0a\\\"b\": \"an exception of unknown type\"\n");
-    BOOST_CHECK(s.stats().failed == 2 && s.stats().largest_threads == 1);
+    BOOST_TEST(s.stats().failed == 2);
+    BOOST_TEST(s.stats().largest_threads == 1);
 }
 
 BOOST_AUTO_TEST_CASE(shutdown_waits_for_work_and_shutdown_now_does_not) {
@@ -272,10 +292,12 @@ BOOST_AUTO_TEST_CASE(shutdown_waits_for_work_and_shutdown_now_does_not) {
         auto guard = asio::make_work_guard(s);
         BOOST_CHECK_EQUAL(s.stats().threads, 1U);
         s.shutdown();
-        BOOST_CHECK(s.is_shutdown() && !s.await_termination(5ms));
+        BOOST_CHECK(s.is_shutdown());
+        BOOST_CHECK(!s.await_termination(5ms));
         asio::post(s.io_executor(), p.task());
         guard.reset();
-        BOOST_CHECK(s.await_termination(1h) && p.runs() == 1);
+        BOOST_CHECK(s.await_termination(1h));
+        BOOST_TEST(p.runs() == 1);
         asio::post(s.io_executor(), p.task()); // too late
     }
     {
@@ -285,10 +307,13 @@ BOOST_AUTO_TEST_CASE(shutdown_waits_for_work_and_shutdown_now_does_not) {
         asio::steady_timer timer(s, 1h);
         timer.async_wait([f = p.task()](error_code) { f(); });
         asio::post(s.io_executor(), p.task());
-        BOOST_CHECK(s.shutdown_now().empty() && s.await_termination() && hold.stopped() == 1);
+        BOOST_CHECK(s.shutdown_now().empty());
+        BOOST_CHECK(s.await_termination());
+        BOOST_TEST(hold.stopped() == 1);
         s.wait_idle();
     }
-    BOOST_CHECK(p.runs() == 1 && p.released());
+    BOOST_TEST(p.runs() == 1);
+    BOOST_CHECK(p.released());
 }
 
 BOOST_AUTO_TEST_CASE(the_destructor_runs_tasks_and_abandons_the_rest) {
@@ -303,7 +328,9 @@ BOOST_AUTO_TEST_CASE(the_destructor_runs_tasks_and_abandons_the_rest) {
                 for (int i = 0; i < 20; ++i)
                     s.execute(tasks.task());
             }
-            BOOST_REQUIRE(tasks.runs() == 20 && io.runs() == 0 && io.released());
+            BOOST_TEST_REQUIRE(tasks.runs() == 20);
+            BOOST_TEST_REQUIRE(io.runs() == 0);
+            BOOST_REQUIRE(io.released());
         }
     }
 }
@@ -369,10 +396,13 @@ BOOST_AUTO_TEST_CASE(threads_first_is_exact_under_racing_submitters) {
         BOOST_REQUIRE_EQUAL(s.stats().threads, 2U); // idle workers first
         race(submit_two, submit_two);
         hold.await_started(6);
-        BOOST_REQUIRE(s.stats().threads == 6 && s.stats().queued == 0);
+        BOOST_TEST_REQUIRE(s.stats().threads == 6);
+        BOOST_TEST_REQUIRE(s.stats().queued == 0);
         race(submit_two, submit_two, submit_two);
         hold.await_started(8);
-        BOOST_REQUIRE(s.stats().threads == 8 && s.stats().queued == 2 && s.stats().rejected == 2);
+        BOOST_TEST_REQUIRE(s.stats().threads == 8);
+        BOOST_TEST_REQUIRE(s.stats().queued == 2);
+        BOOST_TEST_REQUIRE(s.stats().rejected == 2);
     }
 }
 

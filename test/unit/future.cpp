@@ -18,7 +18,8 @@ BOOST_AUTO_TEST_CASE(results_of_every_kind) {
     BOOST_CHECK(&from_rvalue == &target);
     auto text = s.submit([] { return std::string("again"); });
     static_assert(std::is_same_v<decltype(text.get()), std::string&> && !std::is_copy_constructible_v<decltype(text)>);
-    BOOST_CHECK(text.get() == "again" && &text.get() == &text.get(1h));
+    BOOST_TEST(text.get() == "again");
+    BOOST_TEST(&text.get() == &text.get(1h));
     const std::unique_ptr<int> owned =
         s.submit([p = std::make_unique<int>(5)]() mutable { return std::move(p); }).get(1h);
     BOOST_CHECK_EQUAL(*owned, 5);
@@ -27,7 +28,10 @@ BOOST_AUTO_TEST_CASE(results_of_every_kind) {
     auto failed = s.submit(explode);
     BOOST_CHECK_THROW(failed.get(), boom);
     BOOST_CHECK_THROW(failed.get(), boom);
-    BOOST_CHECK(failed.is_done() && !failed.is_cancelled() && !failed.error() && !failed.cancel());
+    BOOST_CHECK(failed.is_done());
+    BOOST_CHECK(!failed.is_cancelled());
+    BOOST_CHECK(!failed.error());
+    BOOST_CHECK(!failed.cancel());
 }
 
 BOOST_AUTO_TEST_CASE(many_threads_share_one_outcome) {
@@ -38,7 +42,9 @@ BOOST_AUTO_TEST_CASE(many_threads_share_one_outcome) {
     std::atomic<int> sum{0};
     const auto get = [&sum, shared] { sum += shared.get(); };
     race(get, get, get, [&] { hold.release(); });
-    BOOST_CHECK(sum == 21 && shared.get(0s) == 7 && !f.valid());
+    BOOST_TEST(sum == 21);
+    BOOST_TEST(shared.get(0s) == 7);
+    BOOST_CHECK(!f.valid());
     BOOST_CHECK_EXCEPTION(f.get(), std::future_error, mentions("moved from"));
     BOOST_CHECK_THROW(sluice::shared_future<int>().cancel(), std::future_error);
 }
@@ -48,9 +54,13 @@ BOOST_AUTO_TEST_CASE(a_timed_wait_leaves_the_task_alone) {
     const blocker hold;
     auto f = s.submit(hold.task());
     CHECK_ERRC(f.get(1ms), errc::timed_out);
-    BOOST_CHECK(!f.wait_for(0s) && !f.wait_for(-1h) && !f.is_done());
+    BOOST_CHECK(!f.wait_for(0s));
+    BOOST_CHECK(!f.wait_for(-1h));
+    BOOST_CHECK(!f.is_done());
     hold.release();
-    BOOST_CHECK(f.wait_for(std::chrono::hours::max()) && !f.error() && hold.stopped() == 0);
+    BOOST_CHECK(f.wait_for(std::chrono::hours::max()));
+    BOOST_CHECK(!f.error());
+    BOOST_TEST(hold.stopped() == 0);
 }
 
 BOOST_AUTO_TEST_CASE(cancel_while_running_settles_at_once_and_stops_only_if_asked) {
@@ -62,12 +72,17 @@ BOOST_AUTO_TEST_CASE(cancel_while_running_settles_at_once_and_stops_only_if_aske
             [&](const std::stop_token& stop) { return hold.task(true)(), stopped = stop.stop_requested(), 1; });
         auto next = s.submit([] { return sluice::this_task::get_stop_token().stop_requested(); });
         hold.await_started();
-        BOOST_CHECK(f.cancel(interrupt) && !f.cancel(false) && f.is_cancelled());
+        BOOST_CHECK(f.cancel(interrupt));
+        BOOST_CHECK(!f.cancel(false));
+        BOOST_CHECK(f.is_cancelled());
         CHECK_ERRC(f.get(), errc::cancelled);
         hold.release();
-        BOOST_CHECK(!next.get() && stopped == interrupt && f.is_cancelled());
+        BOOST_CHECK(!next.get());
+        BOOST_TEST(stopped == interrupt);
+        BOOST_CHECK(f.is_cancelled());
         s.wait_idle();
-        BOOST_CHECK(s.stats().completed == 2 && s.stats().cancelled == 0);
+        BOOST_TEST(s.stats().completed == 2);
+        BOOST_TEST(s.stats().cancelled == 0);
     }
 }
 
@@ -78,7 +93,8 @@ BOOST_AUTO_TEST_CASE(cancel_and_wait_outlasts_the_body) {
     auto f = s.submit([&] { started.set(), returned = !sluice::this_task::sleep_for(std::chrono::hours::max()); });
     started.wait();
     f.cancel(false);
-    BOOST_CHECK(!f.cancel_and_wait() && returned);
+    BOOST_CHECK(!f.cancel_and_wait());
+    BOOST_CHECK(returned);
     BOOST_CHECK(sluice::this_task::sleep_for(1ms));
 }
 
@@ -95,7 +111,8 @@ BOOST_AUTO_TEST_CASE(a_stop_request_ends_a_tasks_blocking_waits) {
         auto f = s.submit([&] { return started.set(), thrown_by(wait); });
         started.wait();
         s.shutdown_now();
-        BOOST_CHECK(f.get() == errc::cancelled && !endless.is_done());
+        BOOST_TEST(f.get() == errc::cancelled);
+        BOOST_CHECK(!endless.is_done());
     }
     hold.release();
     settled.wait();
@@ -121,8 +138,10 @@ BOOST_AUTO_TEST_CASE(cancel_against_start_and_completion_has_one_outcome) {
     s.wait_idle();
     const sluice::statistics stats = s.stats();
     BOOST_CHECK_EQUAL(wrong, 0);
-    BOOST_CHECK(std::cmp_equal(stats.completed, bodies.load()) && stats.completed + stats.cancelled == races);
-    BOOST_CHECK(std::cmp_less_equal(stats.cancelled, won) && adds_up(stats));
+    BOOST_CHECK(std::cmp_equal(stats.completed, bodies.load()));
+    BOOST_TEST(stats.completed + stats.cancelled == races);
+    BOOST_CHECK(std::cmp_less_equal(stats.cancelled, won));
+    BOOST_CHECK(adds_up(stats));
 }
 
 BOOST_AUTO_TEST_CASE(submit_on_any_executor) {
@@ -132,9 +151,11 @@ BOOST_AUTO_TEST_CASE(submit_on_any_executor) {
         const probe p;
         auto value = sluice::submit(asio::make_strand(io), [] { return 3; });
         auto cancelled = sluice::submit(io, p.task());
-        BOOST_CHECK(cancelled.cancel() && p.released());
+        BOOST_CHECK(cancelled.cancel());
+        BOOST_CHECK(p.released());
         io.run();
-        BOOST_CHECK(value.get() == 3 && p.runs() == 0);
+        BOOST_TEST(value.get() == 3);
+        BOOST_TEST(p.runs() == 0);
         dropped = sluice::submit(asio::any_io_executor(io.get_executor()), [] { return 4; });
     }
     CHECK_ERRC(dropped.get(), errc::shut_down);
@@ -160,7 +181,9 @@ BOOST_AUTO_TEST_CASE(a_task_runs_the_child_that_it_waits_for) {
             executor_service s({.core_threads = threads, .queue = q, .timings = true});
             check(s.get_executor());
             s.wait_idle();
-            BOOST_CHECK(s.stats().completed == 233 && s.timings()->run_time.samples() == 233 && adds_up(s.stats()));
+            BOOST_TEST(s.stats().completed == 233);
+            BOOST_TEST(s.timings()->run_time.samples() == 233);
+            BOOST_CHECK(adds_up(s.stats()));
         }
         sluice::thread_pool pool(threads);
         check(pool.get_executor());
@@ -228,12 +251,16 @@ BOOST_AUTO_TEST_CASE(futures_outlive_their_pool) {
         cancelled = s.submit(nothing);
         left = s.shutdown_now();
     }
-    BOOST_CHECK(ran.get() == 1 && cancelled.cancel() && !handed_back.is_done());
+    BOOST_TEST(ran.get() == 1);
+    BOOST_CHECK(cancelled.cancel());
+    BOOST_CHECK(!handed_back.is_done());
     executor_service second({.core_threads = 1});
     for (sluice::task& t : left)
         second.execute(std::move(t));
     second.wait_idle();
-    BOOST_CHECK(handed_back.is_done() && !handed_back.error() && second.stats().cancelled == 1);
+    BOOST_CHECK(handed_back.is_done());
+    BOOST_CHECK(!handed_back.error());
+    BOOST_TEST(second.stats().cancelled == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

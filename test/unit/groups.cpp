@@ -25,12 +25,18 @@ BOOST_AUTO_TEST_CASE(invoke_all_returns_settled_futures_in_order) {
     executor_service s;
     const std::list<int_task> tasks = {[] { return 0; }, []() -> int { explode(); }, [] { return 2; }};
     auto all = s.invoke_all(tasks);
-    BOOST_CHECK(all.size() == 3 && all[1].is_done() && all[0].get() == 0 && all[2].get() == 2);
+    BOOST_TEST(all.size() == 3);
+    BOOST_CHECK(all[1].is_done());
+    BOOST_TEST(all[0].get() == 0);
+    BOOST_TEST(all[2].get() == 2);
     BOOST_CHECK_THROW(all[1].get(), boom);
     BOOST_CHECK(s.invoke_all(std::vector<int_task>()).empty());
 
     const auto none = s.invoke_all(tasks, 0s);
-    BOOST_CHECK(none.size() == 3 && none[0].is_cancelled() && none[2].is_cancelled() && s.stats().submitted == 3);
+    BOOST_TEST(none.size() == 3);
+    BOOST_CHECK(none[0].is_cancelled());
+    BOOST_CHECK(none[2].is_cancelled());
+    BOOST_TEST(s.stats().submitted == 3);
     CHECK_INVALID(s.invoke_all(std::vector<int_task>{tasks.front(), nullptr}), "empty");
     BOOST_CHECK_EQUAL(s.stats().submitted, 3U);
 }
@@ -40,10 +46,13 @@ BOOST_AUTO_TEST_CASE(an_lvalue_range_is_left_whole_and_an_rvalue_consumed) {
     const auto make = [](int n) { return [p = std::make_unique<int>(n)] { return p ? *p : -1; }; };
     std::vector<decltype(make(0))> tasks;
     tasks.push_back(make(4));
-    BOOST_CHECK(s.invoke_all(tasks)[0].get() == 4 && s.invoke_any(std::span(tasks)) == 4 && tasks[0]() == 4);
+    BOOST_TEST(s.invoke_all(tasks)[0].get() == 4);
+    BOOST_TEST(s.invoke_any(std::span(tasks)) == 4);
+    BOOST_TEST(tasks[0]() == 4);
     const auto* first = tasks.data();
     const int result = s.invoke_any(std::move(tasks));
-    BOOST_CHECK(result == 4 && (*first)() == -1);
+    BOOST_TEST(result == 4);
+    BOOST_TEST((*first)() == -1);
 }
 
 BOOST_AUTO_TEST_CASE(a_time_limit_cancels_and_still_waits_for_started_bodies) {
@@ -52,10 +61,13 @@ BOOST_AUTO_TEST_CASE(a_time_limit_cancels_and_still_waits_for_started_bodies) {
     std::atomic<bool> returned{false};
     const std::vector<int_task> tasks(2, until_stopped(hold, returned));
     const auto all = s.invoke_all(tasks, 20ms);
-    BOOST_CHECK(all[0].is_cancelled() && all[1].is_cancelled() && hold.started() == hold.stopped());
+    BOOST_CHECK(all[0].is_cancelled());
+    BOOST_CHECK(all[1].is_cancelled());
+    BOOST_TEST(hold.started() == hold.stopped());
     CHECK_ERRC(s.invoke_any(tasks, 20ms), errc::timed_out);
     CHECK_ERRC(s.invoke_any(tasks, 0s), errc::timed_out);
-    BOOST_CHECK(hold.started() == hold.stopped() && returned == (hold.started() > 0));
+    BOOST_TEST(hold.started() == hold.stopped());
+    BOOST_TEST(returned == (hold.started() > 0));
 }
 
 BOOST_AUTO_TEST_CASE(a_time_limit_and_a_stop_request_reach_a_caller_inside_the_rejection_handler) {
@@ -76,7 +88,9 @@ BOOST_AUTO_TEST_CASE(a_time_limit_and_a_stop_request_reach_a_caller_inside_the_r
         auto caller = outer.submit([&] { thrown = thrown_by([&] { s.invoke_all(tasks); }); });
         await([&] { return s.stats().queued == 1; });
         caller.cancel_and_wait();
-        BOOST_CHECK(thrown == errc::cancelled && hold.started() == hold.stopped() && s.stats().queued == 0);
+        BOOST_TEST(thrown == errc::cancelled);
+        BOOST_TEST(hold.started() == hold.stopped());
+        BOOST_TEST(s.stats().queued == 0);
     }
 }
 
@@ -85,7 +99,8 @@ BOOST_AUTO_TEST_CASE(a_refusal_midway_cancels_the_others) {
     const blocker hold;
     std::atomic<bool> returned{false};
     CHECK_ERRC(s.invoke_all(std::vector<int_task>(4, until_stopped(hold, returned))), errc::queue_full);
-    BOOST_CHECK(hold.started() == hold.stopped() && s.stats().queued == 0);
+    BOOST_TEST(hold.started() == hold.stopped());
+    BOOST_TEST(s.stats().queued == 0);
 }
 
 BOOST_AUTO_TEST_CASE(invoke_any_takes_the_first_success_or_the_last_failure) {
@@ -131,7 +146,8 @@ BOOST_AUTO_TEST_CASE(a_group_waits_for_its_own_tasks_only_and_is_reusable) {
     for (int round = 1; round <= 50; ++round) {
         g.run([&] { g.run(p.task()); });
         g.wait();
-        BOOST_REQUIRE(p.runs() == round && p.released());
+        BOOST_TEST_REQUIRE(p.runs() == round);
+        BOOST_REQUIRE(p.released());
     }
 }
 
@@ -146,7 +162,8 @@ BOOST_AUTO_TEST_CASE(a_group_may_be_owned_by_the_tasks_that_it_cancels) {
     g.reset();
     hold.release();
     s.wait_idle();
-    BOOST_CHECK(watch.expired() && s.stats().cancelled == 1);
+    BOOST_CHECK(watch.expired());
+    BOOST_TEST(s.stats().cancelled == 1);
 }
 
 BOOST_AUTO_TEST_CASE(the_first_exception_cancels_the_rest) {
@@ -161,7 +178,8 @@ BOOST_AUTO_TEST_CASE(the_first_exception_cancels_the_rest) {
     hold.await_started();
     go.set();
     BOOST_CHECK_THROW(g.wait(), boom);
-    BOOST_CHECK(hold.stopped() == 1 && p.runs() == 0);
+    BOOST_TEST(hold.stopped() == 1);
+    BOOST_TEST(p.runs() == 0);
     g.run(p.task());
     g.wait();
     BOOST_CHECK_EQUAL(p.runs(), 1);
@@ -182,7 +200,9 @@ BOOST_AUTO_TEST_CASE(cancel_and_the_destructor_stop_and_wait) {
         g.run(hold.task());
         hold.await_started(2);
     }
-    BOOST_CHECK(hold.stopped() == 2 && p.runs() == 0 && p.released());
+    BOOST_TEST(hold.stopped() == 2);
+    BOOST_TEST(p.runs() == 0);
+    BOOST_CHECK(p.released());
 }
 
 BOOST_AUTO_TEST_CASE(nested_groups_run_on_one_thread_but_a_member_cannot_wait) {
@@ -207,13 +227,16 @@ BOOST_AUTO_TEST_CASE(a_completion_service_yields_in_the_order_of_settling) {
     const auto slow = c.submit([wait = first.task()] { return wait(), 1; });
     const auto quick = c.submit({.label = "quick"}, [wait = second.task()] { return wait(), 2; });
     const auto queued = c.submit([] { return 3; });
-    BOOST_CHECK(!c.poll() && !c.poll(1ms));
+    BOOST_CHECK(!c.poll());
+    BOOST_CHECK(!c.poll(1ms));
     queued.cancel();
     BOOST_CHECK(c.poll() == queued);
     second.release();
-    BOOST_CHECK(c.take() == quick && quick.get() == 2);
+    BOOST_CHECK(c.take() == quick);
+    BOOST_TEST(quick.get() == 2);
     first.release();
-    BOOST_CHECK(c.poll(1h) == slow && !c.poll());
+    BOOST_CHECK(c.poll(1h) == slow);
+    BOOST_CHECK(!c.poll());
 
     executor_service one({.core_threads = 1});
     sluice::completion_service<int> inner(one);
@@ -228,29 +251,41 @@ BOOST_AUTO_TEST_SUITE(blocking_queue)
 BOOST_AUTO_TEST_CASE(a_bounded_queue_keeps_order_and_a_refused_item) {
     sluice::blocking_queue<std::unique_ptr<int>> q(2);
     q.put(std::make_unique<int>(1));
-    BOOST_CHECK(q.offer(std::make_unique<int>(2)) && q.size() == 2 && q.remaining_capacity() == 0);
+    BOOST_CHECK(q.offer(std::make_unique<int>(2)));
+    BOOST_TEST(q.size() == 2);
+    BOOST_TEST(q.remaining_capacity() == 0);
     auto third = std::make_unique<int>(3);
     auto& same = third;
-    BOOST_CHECK(!q.offer(std::move(third), 1ms) && same);
+    BOOST_CHECK(!q.offer(std::move(third), 1ms));
+    BOOST_CHECK(same);
     BOOST_CHECK_EQUAL(*q.take(), 1);
     q.put(std::move(same));
     std::vector<std::unique_ptr<int>> out;
-    BOOST_CHECK(q.drain_to(out, 1) == 1 && q.drain_to(out) == 1 && *out[0] == 2 && *out[1] == 3);
-    BOOST_CHECK(!q.poll() && !q.poll(1ms));
+    BOOST_TEST(q.drain_to(out, 1) == 1);
+    BOOST_TEST(q.drain_to(out) == 1);
+    BOOST_TEST(*out[0] == 2);
+    BOOST_TEST(*out[1] == 3);
+    BOOST_CHECK(!q.poll());
+    BOOST_CHECK(!q.poll(1ms));
     BOOST_CHECK_EQUAL(sluice::blocking_queue<int>().remaining_capacity(), SIZE_MAX);
     CHECK_INVALID(sluice::blocking_queue<int>(-1), "capacity");
 }
 
 BOOST_AUTO_TEST_CASE(a_hand_off_needs_the_other_side_to_be_waiting) {
     sluice::blocking_queue<int> q(0);
-    BOOST_CHECK(!q.offer(1) && !q.poll() && q.size() == 0 && q.remaining_capacity() == 0);
+    BOOST_CHECK(!q.offer(1));
+    BOOST_CHECK(!q.poll());
+    BOOST_TEST(q.size() == 0);
+    BOOST_TEST(q.remaining_capacity() == 0);
     int taken = 0;
     race([&] { taken = q.take(); }, [&] { await([&] { return q.offer(1); }); });
     std::optional<int> polled;
     race([&] { q.put(2); }, [&] { await([&] { return (polled = q.poll()).has_value(); }); });
     std::vector<int> drained;
     race([&] { q.put(3); }, [&] { await([&] { return q.drain_to(drained) > 0; }); });
-    BOOST_CHECK(taken == 1 && polled == 2 && drained == std::vector{3});
+    BOOST_TEST(taken == 1);
+    BOOST_TEST(polled.value() == 2);
+    BOOST_TEST(drained == std::vector{3});
 }
 
 BOOST_AUTO_TEST_CASE(many_producers_and_consumers_lose_nothing) {
@@ -288,7 +323,9 @@ BOOST_AUTO_TEST_CASE(close_and_stop_requests_wake_waiters) {
     auto putter = s.submit([&] { q.put(2); });
     q.close();
     CHECK_ERRC(putter.get(), errc::shut_down);
-    BOOST_CHECK(stopped == errc::cancelled && q.take() == 1 && !q.offer(3));
+    BOOST_TEST(stopped == errc::cancelled);
+    BOOST_TEST(q.take() == 1);
+    BOOST_CHECK(!q.offer(3));
     CHECK_ERRC(q.take(), errc::shut_down);
 }
 

@@ -2,6 +2,8 @@
 
 #include "support/support.hpp"
 
+#include "admission/lifecycle.hpp"
+#include "admission/shed_rule.hpp"
 #include "metrics/histogram_recorder.hpp"
 #include "service/pool_rules.hpp"
 
@@ -40,14 +42,107 @@ BOOST_AUTO_TEST_CASE(a_percentile_is_at_most_an_eighth_too_high) {
     for (std::size_t percent = 1; percent <= 100; ++percent) {
         const std::int64_t exact = samples[10 * percent - 1];
         const std::int64_t reported = h.percentile(static_cast<double>(percent)).count();
-        BOOST_REQUIRE(reported >= exact && reported - exact <= exact / 8);
+        BOOST_TEST_REQUIRE(reported >= exact);
+        BOOST_TEST_REQUIRE(reported - exact <= exact / 8);
     }
     for (std::int64_t edge = 1; edge < INT64_MAX / 2; edge *= 2) {
         const auto below = std::upper_bound(samples.begin(), samples.end(), edge) - samples.begin();
         BOOST_REQUIRE(std::cmp_equal(h.samples_up_to(std::chrono::nanoseconds(edge)), below));
     }
-    BOOST_CHECK(h.samples() == 1000 && h.samples_up_to(std::chrono::hours::max()) == 1000);
+    BOOST_TEST(h.samples() == 1000);
+    BOOST_TEST(h.samples_up_to(std::chrono::hours::max()) == 1000);
     CHECK_INVALID(h.percentile(101), "percent");
+}
+
+using sluice::detail::lifecycle;
+using sluice::detail::run_state;
+
+// Where a lifecycle comes to rest after `request`, with `left` remaining.
+int resting_state(run_state request, lifecycle::remaining left) {
+    lifecycle l;
+    l.request(request);
+    while (l.step(left)) {
+    }
+    return static_cast<int>(l.state());
+}
+
+BOOST_AUTO_TEST_CASE(each_way_to_end_waits_for_its_own_things) {
+    constexpr run_state shut = run_state::shutdown, finishing = run_state::finishing, stop = run_state::stop,
+                        tidying = run_state::tidying;
+    const struct {
+        lifecycle::remaining left;
+        run_state after_shutdown, after_destructor, after_shutdown_now;
+    } table[] = {{{false, false, false}, tidying, tidying, tidying}, {{false, false, true}, shut, stop, stop},
+                 {{false, true, false}, shut, tidying, tidying},     {{false, true, true}, shut, stop, stop},
+                 {{true, false, false}, shut, finishing, stop},      {{true, false, true}, shut, finishing, stop},
+                 {{true, true, false}, shut, finishing, stop},       {{true, true, true}, shut, finishing, stop}};
+    for (const auto& row : table) {
+        BOOST_TEST_INFO_SCOPE("row " << &row - table);
+        BOOST_TEST(!lifecycle().step(row.left));
+        BOOST_TEST(resting_state(shut, row.left) == static_cast<int>(row.after_shutdown));
+        BOOST_TEST(resting_state(finishing, row.left) == static_cast<int>(row.after_destructor));
+        BOOST_TEST(resting_state(stop, row.left) == static_cast<int>(row.after_shutdown_now));
+    }
+}
+
+BOOST_AUTO_TEST_CASE(a_lifecycle_only_moves_on_and_tidies_once_when_nobody_holds_it) {
+    lifecycle l;
+    BOOST_TEST(l.request(run_state::shutdown));
+    BOOST_TEST(!l.request(run_state::shutdown));
+    l.hold();
+    l.hold();
+    BOOST_TEST(l.request(run_state::stop));
+    BOOST_TEST(!l.request(run_state::finishing));
+    l.let_go();
+    BOOST_TEST(!l.step({}));
+    l.let_go();
+    BOOST_TEST(l.step({}));
+    BOOST_TEST(!l.step({}));
+    l.finish_tidying();
+    BOOST_TEST(!l.request(run_state::stop));
+    BOOST_CHECK(l.state() == run_state::terminated);
+}
+
+sluice::detail::time_point at(std::chrono::nanoseconds t) {
+    return sluice::detail::time_point(t);
+}
+
+BOOST_AUTO_TEST_CASE(shedding_begins_after_an_interval_above_the_target_and_ends_after_one_without_a_drop) {
+    sluice::detail::shed_rule rule({5ms, 100ms});
+    BOOST_TEST(!rule.drops(sluice::detail::never, at(0ms)));
+    BOOST_TEST(rule.next_drop(at(0ms)) == at(105ms));
+    BOOST_TEST(!rule.drops(at(0ms), at(60ms)));
+    BOOST_TEST(!rule.drops(at(50ms), at(104ms))); // another task, which was late before the first one left
+    BOOST_TEST(rule.drops(at(50ms), at(105ms)));
+    BOOST_TEST(rule.cutoff(at(105ms)) == at(100ms));
+    BOOST_TEST(!rule.drops(at(190ms), at(195ms))); // it is no older than the target
+    BOOST_TEST(rule.drops(at(190ms), at(204ms)));
+    BOOST_TEST(rule.drops(at(290ms), at(303ms)));
+    BOOST_TEST(!rule.drops(at(390ms), at(403ms)));
+}
+
+BOOST_AUTO_TEST_CASE(bursts_with_a_pause_between_them_do_not_add_up) {
+    sluice::detail::shed_rule rule({5ms, 100ms});
+    for (auto start = 0ms; start < 1s; start += 100ms)
+        BOOST_TEST(!rule.drops(at(start), at(start + 99ms)));
+}
+
+BOOST_AUTO_TEST_CASE(next_drop_is_the_first_time_at_which_the_rule_drops) {
+    std::mt19937 random(1);
+    sluice::detail::shed_rule rule({5ns, 40ns});
+    auto oldest = at(0ns), now = oldest;
+    for (int i = 0; i < 5000; ++i) {
+        auto first = now;
+        while (!sluice::detail::shed_rule(rule).drops(oldest, first))
+            first += 1ns;
+        // A time that has passed with no look at the queue says only that it is worth looking now.
+        if (const auto predicted = rule.next_drop(oldest); predicted >= now)
+            BOOST_TEST_REQUIRE(predicted == first);
+        now += 1ns * static_cast<int>(random() % (i % 50 ? 12 : 90));
+        if (rule.drops(oldest, now))
+            oldest = rule.cutoff(now);
+        oldest = std::min(now, oldest + 1ns * static_cast<int>(random() % 20));
+    }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

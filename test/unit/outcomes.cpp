@@ -1,9 +1,11 @@
 // Every way to lose a task, against every way to wait for it.
 
-#include "support/support.hpp"
+#include "support/coroutines.hpp"
 
 #include <sluice/completion_service.hpp>
+#include <sluice/package.hpp>
 #include <sluice/task_group.hpp>
+#include <sluice/when.hpp>
 
 #include <span>
 
@@ -49,6 +51,56 @@ error_code by_completion_service(executor_service& s, const body& f) {
     return c.take().error();
 }
 
+coroutine<> as_coroutine(const body& f) {
+    return [f]() -> asio::awaitable<void> {
+        co_await yield_once();
+        f();
+    };
+}
+
+error_code by_get(const sluice::future<void>& future) {
+    return future.get(), error_code();
+}
+
+error_code by_package(executor_service& s, const body& f) {
+    auto [task, future] = sluice::package(f);
+    s.execute(std::move(task));
+    return by_get(future);
+}
+
+error_code by_then(executor_service& s, const body& f) {
+    sluice::thread_pool elsewhere(1);
+    return by_get(s.submit(f).then(elsewhere, nothing));
+}
+
+error_code by_recover(executor_service& s, const body& f) {
+    sluice::thread_pool elsewhere(1);
+    error_code heard;
+    s.submit(f).recover(elsewhere, [&](const std::exception_ptr& e) { heard = code_of(e); }).get();
+    return heard;
+}
+
+error_code by_async_get(executor_service& s, const body& f) {
+    event done;
+    error_code heard;
+    s.submit(f).async_get([&](const std::exception_ptr& e) { heard = code_of(e), done.set(); });
+    done.wait();
+    return heard;
+}
+
+error_code by_when_any(executor_service& s, const body& f) {
+    std::vector<sluice::future<void>> one;
+    one.push_back(s.submit(f));
+    return by_get(sluice::when_any(std::move(one)));
+}
+
+error_code by_group_of_coroutines(executor_service& s, const body& f) {
+    sluice::task_group g(s);
+    g.run(as_coroutine(f));
+    g.wait();
+    return {};
+}
+
 const way_to_wait ways[] = {
     {"get", [](executor_service& s, const body& f) { return s.submit(f).get(), error_code(); }},
     {"timed get", [](executor_service& s, const body& f) { return s.submit(f).get(1h), error_code(); }},
@@ -57,7 +109,15 @@ const way_to_wait ways[] = {
     {"invoke_all", [](executor_service& s, const body& f) { return s.invoke_all(std::vector{f}).at(0).error(); }},
     {"invoke_any", [](executor_service& s, const body& f) { return s.invoke_any(std::vector{f}), error_code(); }},
     {"group", by_group},
-    {"completion service", by_completion_service}};
+    {"completion service", by_completion_service},
+    {"package", by_package},
+    {"then", by_then},
+    {"recover", by_recover},
+    {"async_get", by_async_get},
+    {"when_all", [](executor_service& s, const body& f) { return sluice::when_all(s.submit(f)).get(), error_code(); }},
+    {"when_any", by_when_any},
+    {"get of a coroutine", [](executor_service& s, const body& f) { return by_get(s.submit(as_coroutine(f))); }},
+    {"group of coroutines", by_group_of_coroutines}};
 
 using tally = std::uint64_t sluice::statistics::*;
 
@@ -82,10 +142,12 @@ void check_all(const sluice::rejection_handler& policy, errc expected, tally cou
             }
             waiter.join();
             BOOST_CHECK_EQUAL(heard, error_code(expected));
-            BOOST_CHECK(p.runs() == 0 && p.released());
+            BOOST_TEST(p.runs() == 0);
+            BOOST_CHECK(p.released());
             hold.release();
             s.wait_idle();
-            BOOST_CHECK(s.stats().*counter == 1 && adds_up(s.stats()));
+            BOOST_CHECK_EQUAL(s.stats().*counter, 1U);
+            BOOST_CHECK(adds_up(s.stats()));
         }
     }
 }
@@ -115,6 +177,21 @@ BOOST_AUTO_TEST_CASE(handed_back_and_dropped) {
               [](executor_service& s) { s.shutdown_now(); });
 }
 
+BOOST_AUTO_TEST_CASE(shed) {
+    for (const way_to_wait& way : ways) {
+        BOOST_TEST_INFO_SCOPE(way.name);
+        executor_service s({.core_threads = 1, .shed = sluice::shedding{1ms, 1ms}});
+        const blocker hold;
+        hold.occupy(s);
+        const probe p;
+        error_code heard;
+        const error_code thrown = thrown_by([&] { heard = way.wait(s, p.task()); });
+        BOOST_TEST((thrown ? thrown : heard) == errc::expired);
+        BOOST_TEST(p.released());
+        BOOST_TEST(s.stats().expired == 1U);
+    }
+}
+
 // Bulk calls have no handle to cancel by, so the waiter is itself a task, and is asked to stop.
 BOOST_AUTO_TEST_CASE(cancelled) {
     executor_service s({.core_threads = 1});
@@ -127,7 +204,8 @@ BOOST_AUTO_TEST_CASE(cancelled) {
         auto waiter = waiters.submit([&] { heard = thrown_by([&] { way.wait(s, p.task()); }); });
         await([&] { return s.stats().queued == 1; });
         waiter.cancel_and_wait();
-        BOOST_CHECK(heard == errc::cancelled && p.released());
+        BOOST_TEST(heard == errc::cancelled);
+        BOOST_CHECK(p.released());
     }
 
     sluice::completion_service<void> c(s);
@@ -137,8 +215,12 @@ BOOST_AUTO_TEST_CASE(cancelled) {
     error_code heard[3];
     race([&] { heard[0] = thrown_by([&] { f.get(); }); }, [&] { heard[1] = thrown_by([&] { f.get(1h); }); },
          [&] { heard[2] = c.take().error(); }, [&] { f.cancel(); });
-    BOOST_CHECK(notified.wait() && std::count(heard, heard + 3, errc::cancelled) == 3);
-    BOOST_CHECK(p.runs() == 0 && p.released() && s.stats().cancelled == 4 && adds_up(s.stats()));
+    BOOST_CHECK(notified.wait());
+    BOOST_TEST(std::count(heard, heard + 3, errc::cancelled) == 3);
+    BOOST_TEST(p.runs() == 0);
+    BOOST_CHECK(p.released());
+    BOOST_TEST(s.stats().cancelled == 4);
+    BOOST_CHECK(adds_up(s.stats()));
 }
 
 // The destructor runs what it has accepted; the tasks that it will not run were handed back before.
@@ -161,7 +243,14 @@ BOOST_AUTO_TEST_CASE(pool_destroyed) {
             s.reset();
             left.clear();
             waiter.join();
-            BOOST_CHECK(heard == (handed_back ? errc::shut_down : error_code()) && p.runs() == !handed_back);
+            if (!handed_back && std::string_view(way.name).find("coroutine") != std::string_view::npos) {
+                BOOST_TEST(p.released());
+                // It is asked to stop, unless the worker gets it to its end first.
+                BOOST_TEST(heard == (p.runs() == 1 ? error_code() : errc::cancelled));
+                continue;
+            }
+            BOOST_TEST(heard == (handed_back ? errc::shut_down : error_code()));
+            BOOST_TEST(p.runs() == !handed_back);
         }
     }
 }

@@ -2,6 +2,9 @@
 
 #include "support/support.hpp"
 
+#include <sluice/limiter.hpp>
+#include <sluice/manual_clock.hpp>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/use_future.hpp>
 
@@ -22,8 +25,12 @@ BOOST_AUTO_TEST_CASE(deadlines_fire_while_every_worker_is_stuck) {
         auto times_out = s.submit({.start_within = 1h, .timeout = 1ms}, p.task());
         BOOST_CHECK_EXCEPTION(expires.get(), sluice::rejected_error, mentions("\"db\""));
         CHECK_ERRC(times_out.get(), errc::timed_out);
-        BOOST_CHECK(expires.error() == errc::expired && !times_out.is_cancelled() && p.released());
-        BOOST_CHECK(s.stats().expired == 2 && s.stats().queued == 1 && adds_up(s.stats()));
+        BOOST_TEST(expires.error() == errc::expired);
+        BOOST_CHECK(!times_out.is_cancelled());
+        BOOST_CHECK(p.released());
+        BOOST_TEST(s.stats().expired == 2);
+        BOOST_TEST(s.stats().queued == 1);
+        BOOST_CHECK(adds_up(s.stats()));
         hold.release();
         patient.get();
     }
@@ -36,26 +43,32 @@ BOOST_AUTO_TEST_CASE(a_late_task_never_starts) {
         s.submit(i % 2 ? sluice::task_options{.start_within = 0s} : sluice::task_options{.timeout = -1s}, p.task());
     s.wait_idle();
     await([&] { return s.stats().expired == 200; });
-    BOOST_CHECK(p.runs() == 0 && adds_up(s.stats()));
+    BOOST_TEST(p.runs() == 0);
+    BOOST_CHECK(adds_up(s.stats()));
 }
 
+// A time-out that passes before its task starts shows nothing, so the time is moved by hand once both have started. A
+// limiter is what puts the service's tasks on a manual clock.
 BOOST_AUTO_TEST_CASE(a_timeout_settles_a_future_at_once_but_async_submit_waits_for_the_body) {
-    executor_service s({.core_threads = 2});
+    sluice::manual_clock clock;
+    executor_service workers({.core_threads = 2});
+    sluice::limiter s(workers, {.limit = 2}, clock);
     asio::io_context io;
-    const blocker hold;
-    std::atomic<int> stops{0};
-    const auto body = [&] { stops += !sluice::this_task::sleep_for(1h), hold.task(true)(); };
+    const blocker until_stopped, afterwards;
+    const auto body = [first = until_stopped.task(), second = afterwards.task(true)] { first(), second(); };
     error_code heard;
     s.async_submit({.timeout = 50ms}, body,
                    asio::bind_executor(io, [&](const std::exception_ptr& e) { heard = code_of(e); }));
-    CHECK_ERRC(s.submit({.timeout = 50ms}, body).get(), errc::timed_out);
-    // On a slow machine a task times out before it starts.
-    await([&] { return std::cmp_equal(hold.started(), 2 - s.stats().expired); });
-    io.poll();
-    BOOST_CHECK(stops == hold.started() && (s.stats().expired > 0 || !heard));
-    hold.release();
+    const auto f = s.submit({.timeout = 50ms}, body);
+    until_stopped.await_started(2);
+    clock.advance(50ms);
+    BOOST_TEST(f.error() == errc::timed_out);
+    afterwards.await_started(2);
+    BOOST_TEST(until_stopped.stopped() == 2);
+    BOOST_TEST(io.poll() == 0U);
+    afterwards.release();
     io.run();
-    BOOST_CHECK(heard == errc::timed_out);
+    BOOST_TEST(heard == errc::timed_out);
 }
 
 BOOST_AUTO_TEST_CASE(async_post_is_first_come_first_served_and_bounded) {
@@ -72,13 +85,15 @@ BOOST_AUTO_TEST_CASE(async_post_is_first_come_first_served_and_bounded) {
             s.async_post(ran.adding(i), asio::bind_executor(io, [&](error_code e) { results.push_back(e); }));
         io.poll();
         CHECK_ITEMS(results, errc::queue_full);
-        BOOST_CHECK(s.submit(nothing).error() == errc::queue_full && s.stats().evicted == 0); // no overtaking
+        BOOST_TEST(s.submit(nothing).error() == errc::queue_full);
+        BOOST_TEST(s.stats().evicted == 0); // no overtaking
         hold.release();
         io.run();
         s.wait_idle();
         CHECK_ITEMS(ran.items(), 0, 1, 2);
         CHECK_ITEMS(results, errc::queue_full, {}, {}, {});
-        BOOST_CHECK(s.stats().submitted == 7 && adds_up(s.stats()));
+        BOOST_TEST(s.stats().submitted == 7);
+        BOOST_CHECK(adds_up(s.stats()));
     }
 }
 
@@ -106,8 +121,12 @@ BOOST_AUTO_TEST_CASE(a_drain_within_its_grace_is_clean) {
     for (int i = 0; i < 100; ++i)
         s.execute(p.task());
     const sluice::drain_report report = s.async_drain(1h, asio::use_future).get();
-    BOOST_CHECK(report.clean && report.dropped == 0 && report.still_running.empty());
-    BOOST_CHECK(p.runs() == 100 && s.is_terminated() && s.async_drain(0s, asio::use_future).get().clean);
+    BOOST_CHECK(report.clean);
+    BOOST_TEST(report.dropped == 0);
+    BOOST_CHECK(report.still_running.empty());
+    BOOST_TEST(p.runs() == 100);
+    BOOST_CHECK(s.is_terminated());
+    BOOST_CHECK(s.async_drain(0s, asio::use_future).get().clean);
 }
 
 BOOST_AUTO_TEST_CASE(a_drain_past_its_grace_names_what_is_running) {
@@ -121,7 +140,10 @@ BOOST_AUTO_TEST_CASE(a_drain_past_its_grace_names_what_is_running) {
         sluice::drain_report report = s.async_drain(grace, asio::use_future).get();
         std::sort(report.still_running.begin(), report.still_running.end());
         CHECK_ITEMS(report.still_running, "", "query", "report");
-        BOOST_CHECK(!report.clean && report.dropped == 1 && queued.error() == errc::shut_down && !s.is_terminated());
+        BOOST_CHECK(!report.clean);
+        BOOST_TEST(report.dropped == 1);
+        BOOST_TEST(queued.error() == errc::shut_down);
+        BOOST_CHECK(!s.is_terminated());
     }
 }
 

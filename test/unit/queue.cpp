@@ -40,11 +40,44 @@ BOOST_AUTO_TEST_CASE(order_and_bound_match_a_model) {
                 BOOST_REQUIRE_EQUAL(s.timings()->oldest_queued > 0s, !model.empty());
             }
         }
-        BOOST_CHECK(s.stats().queued == model.size() && adds_up(s.stats()));
+        BOOST_TEST(s.stats().queued == model.size());
+        BOOST_CHECK(adds_up(s.stats()));
         hold.release();
         s.wait_idle();
         BOOST_CHECK(std::equal(ran.begin(), ran.end(), model.begin(), model.end(),
                                [](int id, const auto& entry) { return id == entry.first; }));
+    }
+}
+
+BOOST_AUTO_TEST_CASE(scattered_cancels_in_a_long_queue_leave_the_rest_in_order) {
+    constexpr std::size_t length = 40'000;
+    for (const queue& q : {queue::unbounded(), queue::lockfree(length), queue::priority(length)}) {
+        std::vector<std::size_t> ran, expected;
+        std::vector<sluice::future<void>> futures;
+        const auto capture = std::make_shared<int>();
+        executor_service s({.core_threads = 1, .queue = q});
+        const blocker hold;
+        hold.occupy(s);
+        const auto submit = [&] {
+            futures.push_back(s.submit([&ran, capture, id = futures.size()] { ran.push_back(id); }));
+        };
+        while (futures.size() < length)
+            submit();
+        std::mt19937 random(1);
+        for (std::size_t i = 0; i < 3 * length; ++i) {
+            // Room that a cancel makes can be used at once.
+            if (futures[random() % futures.size()].cancel() && i % 4 == 0)
+                submit();
+        }
+        for (std::size_t id = 0; id < futures.size(); ++id) {
+            if (!futures[id].is_done())
+                expected.push_back(id);
+        }
+        BOOST_TEST(s.stats().queued == expected.size());
+        BOOST_TEST(static_cast<std::size_t>(capture.use_count()) == 1 + expected.size());
+        hold.release();
+        s.wait_idle();
+        BOOST_CHECK_EQUAL_COLLECTIONS(ran.begin(), ran.end(), expected.begin(), expected.end());
     }
 }
 
@@ -62,7 +95,9 @@ BOOST_AUTO_TEST_CASE(fifo_holds_while_another_thread_cancels) {
                     s.submit(nothing).cancel();
             });
         s.wait_idle();
-        BOOST_CHECK(ran.size() == 20'000 && std::is_sorted(ran.begin(), ran.end()) && adds_up(s.stats()));
+        BOOST_TEST(ran.size() == 20'000);
+        BOOST_CHECK(std::is_sorted(ran.begin(), ran.end()));
+        BOOST_CHECK(adds_up(s.stats()));
     }
 }
 
@@ -75,11 +110,16 @@ BOOST_AUTO_TEST_CASE(cancel_gives_back_capacity_and_captures_at_once) {
         for (int i = 0; i < 3; ++i) {
             auto f = s.submit(p.task());
             CHECK_ERRC(s.execute(nothing), errc::queue_full);
-            BOOST_CHECK(f.cancel() && p.released() && s.stats().queued == 0);
+            BOOST_CHECK(f.cancel());
+            BOOST_CHECK(p.released());
+            BOOST_TEST(s.stats().queued == 0);
         }
         s.shutdown();
         hold.release();
-        BOOST_CHECK(s.await_termination() && p.runs() == 0 && s.stats().cancelled == 3 && s.stats().completed == 1);
+        BOOST_CHECK(s.await_termination());
+        BOOST_TEST(p.runs() == 0);
+        BOOST_TEST(s.stats().cancelled == 3);
+        BOOST_TEST(s.stats().completed == 1);
     }
 }
 
@@ -136,8 +176,10 @@ BOOST_AUTO_TEST_CASE(discard_oldest_with_nothing_to_evict_drops_the_new_task) {
     executor_service s({.core_threads = 1, .queue = queue::handoff(), .on_reject = reject::discard_oldest});
     const blocker hold;
     hold.occupy(s);
-    BOOST_CHECK(s.submit(nothing).error() == errc::queue_full && !s.evict_oldest());
-    BOOST_CHECK(s.stats().submitted == 2 && s.stats().rejected == 1);
+    BOOST_TEST(s.submit(nothing).error() == errc::queue_full);
+    BOOST_CHECK(!s.evict_oldest());
+    BOOST_TEST(s.stats().submitted == 2);
+    BOOST_TEST(s.stats().rejected == 1);
 }
 
 BOOST_AUTO_TEST_CASE(caller_runs_gives_a_bare_error_to_the_caller_and_no_stop_request) {
@@ -156,7 +198,9 @@ BOOST_AUTO_TEST_CASE(caller_runs_gives_a_bare_error_to_the_caller_and_no_stop_re
     });
     until_cancelled.await_started();
     f.cancel_and_wait();
-    BOOST_CHECK(!leaked && s.stats().caller_ran == 3 && s.stats().failed == 0);
+    BOOST_CHECK(!leaked);
+    BOOST_TEST(s.stats().caller_ran == 3);
+    BOOST_TEST(s.stats().failed == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_users_handler_may_evict_and_retry) {
@@ -176,12 +220,15 @@ BOOST_AUTO_TEST_CASE(a_users_handler_may_evict_and_retry) {
     auto first = s.submit([] { return 1; });
     auto second = s.submit([] { return 2; });
     s.shutdown();
-    BOOST_CHECK(s.submit(nothing).error() == errc::shut_down && !first.is_done());
+    BOOST_TEST(s.submit(nothing).error() == errc::shut_down);
+    BOOST_CHECK(!first.is_done());
     kept.at(0)();
     hold.release();
-    BOOST_CHECK(first.get() == 1 && second.get() == 2);
+    BOOST_TEST(first.get() == 1);
+    BOOST_TEST(second.get() == 2);
     CHECK_ITEMS(reasons, errc::queue_full, errc::shut_down);
-    BOOST_CHECK(s.await_termination() && adds_up(s.stats()));
+    BOOST_CHECK(s.await_termination());
+    BOOST_CHECK(adds_up(s.stats()));
 }
 
 BOOST_AUTO_TEST_CASE(block_for_waits_for_room) {
@@ -196,7 +243,9 @@ BOOST_AUTO_TEST_CASE(block_for_waits_for_room) {
         };
         race(flood, flood, flood);
         s.wait_idle();
-        BOOST_CHECK(p.runs() == 1500 && s.stats().submitted == 1500 && s.stats().rejected == 0);
+        BOOST_TEST(p.runs() == 1500);
+        BOOST_TEST(s.stats().submitted == 1500);
+        BOOST_TEST(s.stats().rejected == 0);
     }
 }
 
@@ -221,7 +270,10 @@ BOOST_AUTO_TEST_CASE(block_for_ends_at_its_deadline_a_stop_the_tasks_end_or_shut
     s.shutdown();
     CHECK_ERRC(blocked.get(), errc::shut_down);
     const sluice::statistics stats = s.stats();
-    BOOST_CHECK(stats.expired == 1 && stats.cancelled == 1 && stats.rejected == 1 && adds_up(stats));
+    BOOST_TEST(stats.expired == 1);
+    BOOST_TEST(stats.cancelled == 1);
+    BOOST_TEST(stats.rejected == 1);
+    BOOST_CHECK(adds_up(stats));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -89,7 +89,8 @@ BOOST_AUTO_TEST_CASE(every_member_from_every_place_works_or_throws_a_sluice_erro
             s.wait_idle();
             s.shutdown();
             s.execute([c = on_destruction(at(place::dropped_capture))] {});
-            BOOST_CHECK(returned.wait() && s.await_termination());
+            BOOST_CHECK(returned.wait());
+            BOOST_CHECK(s.await_termination());
         }
     }
 }
@@ -110,7 +111,8 @@ BOOST_AUTO_TEST_CASE(even_a_moved_from_callable_is_destroyed_outside_the_locks) 
         for (int i = 0; i < 5; ++i)
             asio::post(s, noisy{&s}), s.submit(noisy{&s}).cancel();
         s.wait_idle();
-        BOOST_CHECK(s.stats().submitted > 10 && adds_up(s.stats()));
+        BOOST_TEST(s.stats().submitted > 10);
+        BOOST_CHECK(adds_up(s.stats()));
     }
 }
 
@@ -122,7 +124,8 @@ BOOST_AUTO_TEST_CASE(a_destructor_may_post_during_teardown) {
         pool.join();
         asio::post(pool, [c = on_destruction([&] { asio::post(asio::make_strand(pool), p.task()); })] {});
     }
-    BOOST_CHECK(p.runs() == 0 && p.released());
+    BOOST_TEST(p.runs() == 0);
+    BOOST_CHECK(p.released());
 }
 
 BOOST_AUTO_TEST_CASE(a_thread_factory_may_call_its_service) {
@@ -151,7 +154,8 @@ void destroy_from_inside(std::unique_ptr<Pool> pool, auto start) {
         destroyed.set();
     });
     started.set();
-    BOOST_CHECK(destroyed.wait() && !pool);
+    BOOST_CHECK(destroyed.wait());
+    BOOST_CHECK(!pool);
     await([&] { return thread_ended.load(); });
 }
 
@@ -186,7 +190,8 @@ BOOST_AUTO_TEST_CASE(groups_and_work_guards_outlive_the_service) {
     BOOST_CHECK_EQUAL(c.take().get(), 1);
     const probe p;
     asio::defer(guard.get_executor(), p.task());
-    BOOST_CHECK(p.runs() == 0 && p.released());
+    BOOST_TEST(p.runs() == 0);
+    BOOST_CHECK(p.released());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -43,8 +43,14 @@ BOOST_AUTO_TEST_CASE(runs_are_tasks_that_bypass_the_bound) {
     third_fails.wait();
     s.wait_idle();
     const sluice::statistics stats = s.stats();
-    BOOST_CHECK(once.get() == 1 && hooks == 6 && errors == 1 && stats.failed == 1);
-    BOOST_CHECK(stats.submitted == 8 && stats.completed == 6 && stats.cancelled == 1 && adds_up(stats));
+    BOOST_TEST(once.get() == 1);
+    BOOST_TEST(hooks == 6);
+    BOOST_TEST(errors == 1);
+    BOOST_TEST(stats.failed == 1);
+    BOOST_TEST(stats.submitted == 8);
+    BOOST_TEST(stats.completed == 6);
+    BOOST_TEST(stats.cancelled == 1);
+    BOOST_CHECK(adds_up(stats));
 }
 
 BOOST_AUTO_TEST_CASE(each_call_adds_a_worker_up_to_the_core_size) {
@@ -151,9 +157,13 @@ BOOST_AUTO_TEST_CASE(by_default_one_shots_outlive_shutdown_and_periodic_tasks_do
     auto periodic = s.schedule_at_fixed_rate(1h, 1h, nothing);
     static_cast<sluice::executor_service&>(s).shutdown();
     CHECK_ERRC(s.schedule(0s, nothing), errc::shut_down);
-    BOOST_CHECK(periodic.is_cancelled() && soon.get() == 1 && !s.await_termination(1ms));
+    BOOST_CHECK(periodic.is_cancelled());
+    BOOST_TEST(soon.get() == 1);
+    BOOST_CHECK(!s.await_termination(1ms));
     distant.cancel();
-    BOOST_CHECK(s.await_termination() && adds_up(s.stats()) && s.stats().rejected == 1);
+    BOOST_CHECK(s.await_termination());
+    BOOST_CHECK(adds_up(s.stats()));
+    BOOST_TEST(s.stats().rejected == 1);
 }
 
 BOOST_AUTO_TEST_CASE(the_other_shutdown_policy) {
@@ -167,9 +177,12 @@ BOOST_AUTO_TEST_CASE(the_other_shutdown_policy) {
     s.shutdown();
     hold.release();
     await([&] { return p.runs() > 3; });
-    BOOST_CHECK(due.get() == 1 && distant.is_cancelled() && s.get_shutdown_policy().run_periodic);
+    BOOST_TEST(due.get() == 1);
+    BOOST_CHECK(distant.is_cancelled());
+    BOOST_CHECK(s.get_shutdown_policy().run_periodic);
     s.set_shutdown_policy({});
-    BOOST_CHECK(s.await_termination() && periodic.is_cancelled());
+    BOOST_CHECK(s.await_termination());
+    BOOST_CHECK(periodic.is_cancelled());
 }
 
 BOOST_AUTO_TEST_CASE(shutdown_now_hands_back_what_has_not_run) {
@@ -185,8 +198,11 @@ BOOST_AUTO_TEST_CASE(shutdown_now_hands_back_what_has_not_run) {
         s.schedule(1h, order.adding(1));
         s.execute(order.adding(0));
         left = s.shutdown_now();
-        BOOST_CHECK(s.await_termination() && running.is_cancelled() && !periodic.is_done());
-        BOOST_CHECK(s.stats().drained == 3 && adds_up(s.stats()));
+        BOOST_CHECK(s.await_termination());
+        BOOST_CHECK(running.is_cancelled());
+        BOOST_CHECK(!periodic.is_done());
+        BOOST_TEST(s.stats().drained == 3);
+        BOOST_CHECK(adds_up(s.stats()));
     }
     for (sluice::task& t : left)
         t();
@@ -202,7 +218,11 @@ BOOST_AUTO_TEST_CASE(scheduling_against_cancel_and_shutdown_strands_nothing) {
         race([&] { distant.cancel(); }, [&] { thrown_by([&] { f = s.schedule(0s, nothing); }); },
              [&] { s.shutdown(); });
         s.await_termination();
-        BOOST_REQUIRE((!f.valid() || (f.is_done() && !f.error())) && adds_up(s.stats()));
+        if (f.valid()) {
+            BOOST_REQUIRE(f.is_done());
+            BOOST_REQUIRE_EQUAL(f.error(), error_code());
+        }
+        BOOST_REQUIRE(adds_up(s.stats()));
     }
 }
 
@@ -215,7 +235,8 @@ BOOST_AUTO_TEST_CASE(the_destructor_runs_what_is_due_and_cancels_the_rest) {
             s.schedule(0s, due.task());
         distant = s.schedule(1h, nothing);
     }
-    BOOST_CHECK(due.runs() == 100 && distant.is_cancelled());
+    BOOST_TEST(due.runs() == 100);
+    BOOST_CHECK(distant.is_cancelled());
 }
 
 BOOST_AUTO_TEST_CASE(a_waiting_task_runs_its_child_when_it_is_due_and_not_before) {
@@ -224,7 +245,8 @@ BOOST_AUTO_TEST_CASE(a_waiting_task_runs_its_child_when_it_is_due_and_not_before
     const auto due = steady_clock::now() + 10ms;
     auto on_service = s.submit([&] { return s.schedule_at(due, steady_clock::now).get(); });
     auto on_timer = t.schedule(0s, [&] { return t.schedule(due, steady_clock::now).get(); });
-    BOOST_CHECK(on_service.get() >= due && on_timer.get() >= due);
+    BOOST_TEST(on_service.get() >= due);
+    BOOST_TEST(on_timer.get() >= due);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
@@ -241,7 +263,8 @@ BOOST_AUTO_TEST_CASE(every_error_is_reported_and_ends_no_other_task) {
         pthread_getname_np(pthread_self(), text.data(), text.size());
         return text.substr(0, text.find('\0'));
     });
-    BOOST_CHECK(name.get() == "ticker" && errors == 2);
+    BOOST_TEST(name.get() == "ticker");
+    BOOST_TEST(errors == 2);
     CHECK_INVALID(t.schedule(0s, 0s, nothing), "period");
 }
 
@@ -253,7 +276,8 @@ BOOST_AUTO_TEST_CASE(only_the_fixed_rate_makes_up_for_a_first_time_in_the_past) 
     t.schedule_at_fixed_rate(first, 1h, rate.task());
     t.schedule(first, 1h, delay.task());
     t.schedule(0s, nothing).get();
-    BOOST_CHECK(rate.runs() == 4 && delay.runs() == 1);
+    BOOST_TEST(rate.runs() == 4);
+    BOOST_TEST(delay.runs() == 1);
 }
 
 BOOST_AUTO_TEST_CASE(cancel_lets_the_run_finish_and_the_destructor_stops_it) {
@@ -267,9 +291,11 @@ BOOST_AUTO_TEST_CASE(cancel_lets_the_run_finish_and_the_destructor_stops_it) {
         t.cancel();
         t.cancel();
         CHECK_ERRC(t.schedule(0s, nothing), errc::shut_down);
-        BOOST_CHECK(waiting.is_cancelled() && !running.is_done());
+        BOOST_CHECK(waiting.is_cancelled());
+        BOOST_CHECK(!running.is_done());
     }
-    BOOST_CHECK(running.is_done() && hold.stopped() == 1);
+    BOOST_CHECK(running.is_done());
+    BOOST_TEST(hold.stopped() == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -4,7 +4,9 @@
 
 #include <sluice/scheduler.hpp>
 #include <sluice/submit.hpp>
+#include <sluice/thread_pool.hpp>
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/io_context_strand.hpp>
 
@@ -94,7 +96,8 @@ BOOST_FIXTURE_TEST_CASE(a_million_periods_do_not_drift, virtual_time) {
     long off_beat = 0;
     s.schedule_at_fixed_rate(period, period, [&] { off_beat += clock.now().time_since_epoch() != ++runs * period; });
     clock.advance(1'000'000 * period);
-    BOOST_CHECK(runs == 1'000'000 && off_beat == 0);
+    BOOST_TEST(runs == 1'000'000);
+    BOOST_TEST(off_beat == 0);
 }
 
 BOOST_FIXTURE_TEST_CASE(random_schedules_run_on_time_with_ties_in_order, virtual_time) {
@@ -116,7 +119,8 @@ BOOST_FIXTURE_TEST_CASE(random_schedules_run_on_time_with_ties_in_order, virtual
             clock.advance(1ms);
     }
     clock.advance(1s);
-    BOOST_CHECK(wrong == 0 && model.empty());
+    BOOST_TEST(wrong == 0);
+    BOOST_CHECK(model.empty());
 }
 
 BOOST_FIXTURE_TEST_CASE(the_survivors_of_a_burst_keep_their_order_and_can_be_cancelled, virtual_time) {
@@ -141,7 +145,8 @@ BOOST_FIXTURE_TEST_CASE(the_survivors_of_a_burst_keep_their_order_and_can_be_can
     for (const auto& [key, future] : model)
         expected.push_back(key.second);
     clock.advance(1s);
-    BOOST_CHECK(!ran.empty() && ran == expected);
+    BOOST_CHECK(!ran.empty());
+    BOOST_TEST(ran == expected);
 }
 
 BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
@@ -151,9 +156,14 @@ BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
     auto wall = s.schedule_at(std::chrono::system_clock::now() + 1h, [] { return 2; });
     auto soon = s.schedule(3min, [] { return std::make_unique<int>(3); });
     clock.advance(3min - 1ns);
-    BOOST_CHECK(past.get() == 1 && !soon.is_done() && soon.time_left() == 1ns && never.time_left() > 24h * 100'000);
+    BOOST_TEST(past.get() == 1);
+    BOOST_CHECK(!soon.is_done());
+    BOOST_TEST(soon.time_left() == 1ns);
+    BOOST_CHECK(never.time_left() > 24h * 100'000);
     clock.advance(1h);
-    BOOST_CHECK(*soon.get() == 3 && wall.get() == 2 && soon.time_left() < 0s);
+    BOOST_TEST(*soon.get() == 3);
+    BOOST_TEST(wall.get() == 2);
+    BOOST_TEST(soon.time_left() < 0s);
     clock.advance(24h * 10'000);
     BOOST_CHECK(far.cancel());
     clock.advance(std::chrono::hours::max());
@@ -171,18 +181,23 @@ BOOST_FIXTURE_TEST_CASE(a_throw_ends_no_other_task, virtual_time) {
     auto once = s.schedule(1s, explode);
     s.schedule_at_fixed_rate(1s, 1s, run_of());
     clock.advance(3s);
-    BOOST_CHECK(errors == 1 + 3 && starts.size() == 3 && !goes_on.is_done());
+    BOOST_TEST(errors == 1 + 3);
+    BOOST_TEST(starts.size() == 3);
+    BOOST_CHECK(!goes_on.is_done());
     BOOST_CHECK_THROW(stops.get(), boom);
     BOOST_CHECK_THROW(once.get(), boom);
 }
 
 BOOST_FIXTURE_TEST_CASE(cancelling_frees_the_entry_also_from_inside, virtual_time) {
     const probe p;
-    BOOST_CHECK(s.schedule_at_fixed_rate(1s, 1s, p.task()).cancel() && p.released());
+    BOOST_CHECK(s.schedule_at_fixed_rate(1s, 1s, p.task()).cancel());
+    BOOST_CHECK(p.released());
     sluice::scheduled_future<void> self;
     self = s.schedule_at_fixed_rate(1s, 1s, [&, f = p.task()] { f(), self.cancel_and_wait(); });
     clock.advance(1min);
-    BOOST_CHECK(p.runs() == 1 && p.released() && self.is_cancelled());
+    BOOST_TEST(p.runs() == 1);
+    BOOST_CHECK(p.released());
+    BOOST_CHECK(self.is_cancelled());
 }
 
 BOOST_FIXTURE_TEST_CASE(schedulers_on_one_clock_interleave, virtual_time) {
@@ -203,7 +218,8 @@ BOOST_AUTO_TEST_CASE(run_returns_once_nothing_is_left) {
     const auto due = std::chrono::steady_clock::now() + 3ms;
     auto on_time = s.schedule_at(due, [&] { return distant.cancel() && std::chrono::steady_clock::now() >= due; });
     io.run();
-    BOOST_CHECK(on_time.get() && p.runs() == 0);
+    BOOST_CHECK(on_time.get());
+    BOOST_TEST(p.runs() == 0);
 
     distant = s.schedule(std::chrono::hours::max(), p.task());
     io.restart();
@@ -221,7 +237,8 @@ BOOST_AUTO_TEST_CASE(a_due_run_that_waits_for_a_thread_does_not_survive_cancel) 
     s.schedule_at(due, hold.task());
     auto second = s.schedule_at(due, p.task());
     hold.await_started(); // the timer has fired for both
-    BOOST_CHECK(second.cancel() && p.released());
+    BOOST_CHECK(second.cancel());
+    BOOST_CHECK(p.released());
     hold.release();
     pool.join();
     BOOST_CHECK_EQUAL(p.runs(), 0);
@@ -243,7 +260,8 @@ BOOST_AUTO_TEST_CASE(runs_never_overlap_and_none_follows_cancel_and_wait) {
         await([&] { return runs > round; });
         f.cancel_and_wait();
         const int final_runs = runs;
-        BOOST_REQUIRE(inside == 0 && overlaps == 0);
+        BOOST_TEST_REQUIRE(inside == 0);
+        BOOST_TEST_REQUIRE(overlaps == 0);
         pool.wait_idle();
         BOOST_REQUIRE_EQUAL(runs, final_runs);
     }
@@ -269,7 +287,8 @@ BOOST_AUTO_TEST_CASE(a_task_that_a_run_helps_keeps_its_own_pools_stop_request) {
     service.execute([&] { clock.advance(1s); });
     second.await_started();
     service.shutdown_now();
-    BOOST_CHECK(service.await_termination() && second.stopped() == 1);
+    BOOST_CHECK(service.await_termination());
+    BOOST_TEST(second.stopped() == 1);
 }
 
 BOOST_AUTO_TEST_CASE(it_runs_on_a_networking_ts_strand) {
@@ -278,7 +297,8 @@ BOOST_AUTO_TEST_CASE(it_runs_on_a_networking_ts_strand) {
     sluice::scheduler s(strand);
     auto inside = s.schedule(1ms, [&] { return strand.running_in_this_thread(); });
     io.run();
-    BOOST_CHECK(inside.is_done() && inside.get());
+    BOOST_CHECK(inside.is_done());
+    BOOST_CHECK(inside.get());
 }
 
 BOOST_AUTO_TEST_CASE(on_a_strand_runs_are_serial_and_the_destructor_cancels) {
@@ -298,7 +318,67 @@ BOOST_AUTO_TEST_CASE(on_a_strand_runs_are_serial_and_the_destructor_cancels) {
         pool.join();
         BOOST_CHECK_EQUAL(in_strand, 100);
     }
-    BOOST_CHECK(distant.is_cancelled() && self.is_cancelled() && distant.time_left() > 0s);
+    BOOST_CHECK(distant.is_cancelled());
+    BOOST_CHECK(self.is_cancelled());
+    BOOST_TEST(distant.time_left() > 0s);
+}
+
+BOOST_AUTO_TEST_CASE(cancel_and_wait_outlasts_every_run_and_leaves_it_usable) {
+    sluice::thread_pool pool(2);
+    sluice::scheduler s(pool);
+    const blocker hold;
+    const probe p;
+    const auto running = s.schedule(0s, hold.task());
+    const auto series = s.schedule_at_fixed_rate(0s, 1ms, hold.task());
+    const auto distant = s.schedule(1h, p.task());
+    hold.await_started(2);
+    s.cancel_and_wait();
+    BOOST_TEST(hold.stopped() == 2);
+    BOOST_TEST(running.is_cancelled());
+    BOOST_TEST(series.is_cancelled());
+    BOOST_TEST(p.released());
+    BOOST_TEST(s.schedule(0s, [] { return sluice::this_task::sleep_for(0s); }).get());
+}
+
+BOOST_AUTO_TEST_CASE(its_own_tasks_may_call_cancel_and_wait_together) {
+    sluice::thread_pool pool(2);
+    sluice::scheduler s(pool);
+    const blocker both;
+    std::atomic<int> returned{0};
+    for (int i = 0; i < 2; ++i)
+        s.schedule(0s, [&] { both.task(true)(), s.cancel_and_wait(), ++returned; });
+    both.await_started(2);
+    both.release();
+    s.cancel_and_wait();
+    BOOST_TEST(returned == 2);
+}
+
+// Throws from execute() while it has refusals left.
+struct unreliable_executor {
+    asio::execution_context& query(asio::execution::context_t) const noexcept { return *io; }
+    static constexpr auto query(asio::execution::blocking_t) noexcept { return asio::execution::blocking.never; }
+    void execute(auto f) const {
+        if (--*refusals >= 0)
+            explode();
+        asio::post(*io, std::move(f));
+    }
+    bool operator==(const unreliable_executor&) const noexcept = default;
+
+    asio::io_context* io;
+    std::atomic<int>* refusals;
+};
+
+BOOST_AUTO_TEST_CASE(an_executor_that_throws_for_long_strands_nothing) {
+    asio::io_context io;
+    std::atomic<int> refusals{10}; // with the pauses between the tries, over 0.2 s
+    std::atomic<int> errors{0};
+    const auto work = asio::make_work_guard(io);
+    sluice::scheduler s(unreliable_executor{&io, &refusals}, count_into(errors));
+    const auto f = s.schedule(0s, [] { return 1; });
+    while (!f.is_done())
+        io.run_one();
+    BOOST_TEST(f.get() == 1);
+    BOOST_TEST(errors == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -32,7 +32,8 @@ BOOST_AUTO_TEST_CASE(a_distant_deadline_survives_a_move_to_the_system_clock) {
     const auto room = std::chrono::system_clock::time_point::max() - std::chrono::system_clock::now();
     for (const time_point distant : {never, deadline_after(std::chrono::years(280))}) {
         const auto left = waitable(distant) - clock::now();
-        BOOST_CHECK(left < room && left > std::chrono::years(50));
+        BOOST_TEST(left < room);
+        BOOST_TEST(left > std::chrono::years(50));
     }
 }
 
@@ -41,7 +42,8 @@ BOOST_AUTO_TEST_CASE(counts_take_any_integer_and_do_not_wrap) {
     BOOST_CHECK_EQUAL(sluice::count(SIZE_MAX).value(), SIZE_MAX);
     enum { four = 4, minus_one = -1 };
     const std::size_t converted = sluice::count(four);
-    BOOST_CHECK(converted == 4 && sluice::count(std::atomic<int>(2)) == sluice::count(2));
+    BOOST_TEST(converted == 4);
+    BOOST_CHECK(sluice::count(std::atomic<int>(2)) == sluice::count(2));
     CHECK_INVALID(sluice::count(minus_one).value(), "negative");
     CHECK_INVALID(sluice::count(short{-1}).value("width"), "width must not be negative");
 }
@@ -50,7 +52,8 @@ BOOST_AUTO_TEST_CASE(every_errc_has_its_own_message_and_class) {
     std::set<std::string> messages;
     for (int value = 1; value <= static_cast<int>(errc::would_deadlock); ++value) {
         const error_code code = static_cast<errc>(value);
-        BOOST_CHECK(code.failed() && messages.insert(code.message()).second);
+        BOOST_CHECK(code.failed());
+        BOOST_CHECK(messages.insert(code.message()).second);
         CHECK_ERRC(sluice::detail::throw_error(static_cast<errc>(value), "x"), code);
     }
     BOOST_CHECK_EQUAL(sluice::error_category().name(), "sluice");
@@ -62,11 +65,14 @@ BOOST_AUTO_TEST_CASE(a_task_runs_once_and_releases_its_captures) {
     sluice::task t(p.task());
     sluice::task moved = std::move(t);
     moved();
-    BOOST_CHECK(p.runs() == 1 && p.released() && !moved);
+    BOOST_TEST(p.runs() == 1);
+    BOOST_CHECK(p.released());
+    BOOST_CHECK(!moved);
     CHECK_INVALID(moved(), "empty");
     moved = sluice::task(p.task());
     moved = sluice::task(explode);
-    BOOST_CHECK(p.runs() == 1 && p.released());
+    BOOST_TEST(p.runs() == 1);
+    BOOST_CHECK(p.released());
     BOOST_CHECK_THROW(moved(), boom);
 }
 
