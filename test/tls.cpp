@@ -1,0 +1,124 @@
+// async_serve with TLS streams. It is a program of its own because it links OpenSSL.
+
+#include "support/support.hpp"
+
+#include <sluice/async_serve.hpp>
+#include <sluice/io_pool.hpp>
+
+#include <boost/asio/detached.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
+
+#include <deque>
+
+using namespace test;
+
+BOOST_AUTO_TEST_SUITE(tls)
+
+using asio::ip::tcp;
+using tls_stream = asio::ssl::stream<tcp::socket>;
+
+// Gives `server` a new key and a self-signed certificate, and has `client` trust that alone.
+void make_certificate(asio::ssl::context& server, asio::ssl::context& client) {
+    const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(EVP_EC_gen("P-256"), EVP_PKEY_free);
+    const std::unique_ptr<X509, decltype(&X509_free)> owner(X509_new(), X509_free);
+    X509* const certificate = owner.get();
+    X509_NAME* const name = X509_get_subject_name(certificate);
+    const unsigned char host[] = "localhost";
+    X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, host, -1, -1, 0);
+    X509_set_issuer_name(certificate, name);
+    X509_gmtime_adj(X509_getm_notBefore(certificate), -3600);
+    X509_gmtime_adj(X509_getm_notAfter(certificate), 3600);
+    X509_set_pubkey(certificate, key.get());
+    BOOST_REQUIRE_GT(X509_sign(certificate, key.get(), EVP_sha256()), 0);
+    BOOST_REQUIRE_EQUAL(SSL_CTX_use_certificate(server.native_handle(), certificate), 1);
+    BOOST_REQUIRE_EQUAL(SSL_CTX_use_PrivateKey(server.native_handle(), key.get()), 1);
+    BOOST_REQUIRE_EQUAL(X509_STORE_add_cert(SSL_CTX_get_cert_store(client.native_handle()), certificate), 1);
+    client.set_verify_mode(asio::ssl::verify_peer);
+}
+
+// Echoes one byte over TLS, for two clients at a time, on loops that have two threads each.
+struct echo_server {
+    echo_server() {
+        make_certificate(server_context, client_context);
+        sluice::async_serve(
+            acceptor, sessions,
+            [this](tcp::socket socket) {
+                return echo({std::move(socket), server_context});
+            },
+            asio::detached);
+        loops.start();
+    }
+
+    ~echo_server() {
+        sessions.shutdown_now();
+        loops.join();
+    }
+
+    static asio::awaitable<void> echo(tls_stream stream) {
+        char byte = 0;
+        co_await stream.async_handshake(tls_stream::server, asio::use_awaitable);
+        co_await asio::async_read(stream, asio::buffer(&byte, 1), asio::use_awaitable);
+        co_await asio::async_write(stream, asio::buffer(&byte, 1), asio::use_awaitable);
+        co_await stream.async_shutdown(asio::use_awaitable);
+    }
+
+    tls_stream& connect() {
+        clients.emplace_back(client_io, client_context).next_layer().connect(address);
+        return clients.back();
+    }
+
+    static char exchange(tls_stream& client, char byte) {
+        char answer = 0;
+        client.handshake(tls_stream::client);
+        asio::write(client, asio::buffer(&byte, 1));
+        asio::read(client, asio::buffer(&answer, 1));
+        client.shutdown();
+        return answer;
+    }
+
+    asio::ssl::context server_context{asio::ssl::context::tls_server};
+    asio::ssl::context client_context{asio::ssl::context::tls_client};
+    std::atomic<int> errors{0};
+    sluice::io_pool loops{{.loops = 2, .threads_per_loop = 2}};
+    sluice::limiter sessions{loops, {.limit = 2, .on_error = count_into(errors)}};
+    tcp::acceptor acceptor{loops[0], {asio::ip::address_v4::loopback(), 0}};
+    const tcp::endpoint address = acceptor.local_endpoint();
+    asio::io_context client_io;
+    std::deque<tls_stream> clients;
+};
+
+BOOST_FIXTURE_TEST_CASE(more_clients_than_the_cap_are_all_served, echo_server) {
+    for (int i = 0; i < 6; ++i)
+        connect();
+    char byte = 'a';
+    for (tls_stream& client : clients) {
+        BOOST_TEST(sessions.stats().active <= 2U);
+        BOOST_TEST(exchange(client, byte) == byte);
+        ++byte;
+    }
+    sessions.wait_idle();
+    BOOST_TEST(sessions.stats().completed == 6U);
+    BOOST_TEST(errors == 0);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_failed_handshake_goes_to_on_error_and_the_loop_goes_on, echo_server) {
+    asio::write(connect().next_layer(), asio::buffer("GET / HTTP/1.0\r\n\r\n"));
+    await([&] { return errors == 1; });
+    BOOST_TEST(exchange(connect(), 'x') == 'x');
+    BOOST_TEST(sessions.stats().failed == 1U);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_stop_ends_a_pending_handshake_and_a_pending_read, echo_server) {
+    connect();
+    connect().handshake(tls_stream::client);
+    await([&] { return sessions.stats().active == 2; });
+    sessions.shutdown_now();
+    BOOST_TEST(sessions.await_termination());
+    BOOST_TEST(errors == 0);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
