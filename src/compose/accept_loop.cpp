@@ -133,6 +133,9 @@ private:
     bool accept(reservation held) noexcept {
         error_code error;
         try {
+            // A context opens its reactor's descriptors for its first I/O object. If there are none to be had, that
+            // must fail while the client is still in the backlog.
+            const asio::steady_timer opens_reactor(held.executor());
             connection client = listener_->accept(error);
             if (!error)
                 serve(std::move(client), held);

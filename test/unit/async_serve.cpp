@@ -294,6 +294,28 @@ BOOST_AUTO_TEST_CASE(it_outlasts_a_lack_of_descriptors) {
     s.await_accepted(2);
     BOOST_TEST(read_byte(client) == '!');
 }
+
+BOOST_AUTO_TEST_CASE(no_client_is_lost_to_a_loop_that_cannot_open_its_reactor) {
+    server s;
+    asio::io_context unused;
+    sluice::limiter sessions(unused, s.recording_errors({}));
+    sluice::async_serve(s.acceptor, sessions, coroutine(greet<tcp::socket>), s.on_end());
+    tcp::socket& client = s.connect();
+    const int lowest_free = dup(s.acceptor.native_handle());
+    close(lowest_free);
+    rlimit usual{};
+    getrlimit(RLIMIT_NOFILE, &usual);
+    const rlimit one_more{.rlim_cur = static_cast<rlim_t>(lowest_free) + 1, .rlim_max = usual.rlim_max};
+    BOOST_REQUIRE_EQUAL(setrlimit(RLIMIT_NOFILE, &one_more), 0);
+    s.run_until([&] { return !s.errors.empty() || sessions.stats().submitted == 1; });
+    setrlimit(RLIMIT_NOFILE, &usual);
+    BOOST_TEST(!s.errors.empty());
+    s.run_until([&] { return sessions.stats().submitted == 1; });
+    unused.poll();
+    BOOST_TEST(read_byte(client) == '!');
+    sessions.shutdown();
+    BOOST_TEST(s.await_end() == error_code());
+}
 #endif
 
 BOOST_AUTO_TEST_CASE(each_way_to_end_it_works_in_each_state) {
