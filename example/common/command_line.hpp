@@ -57,6 +57,14 @@ public:
                           std::to_string(most) + ", not '" + value + "'");
     }
 
+    /// If the option is `name`, takes its value into `field`, as number() does. \returns whether it was.
+    template <class Field>
+    bool read(std::string_view name, Field& field, std::uint32_t least, std::uint32_t most) {
+        if (is(name))
+            field = static_cast<Field>(number(least, most));
+        return is(name);
+    }
+
     [[noreturn]] void reject_unknown() const { throw usage_error("unknown option '" + name_ + "'"); }
 
 private:

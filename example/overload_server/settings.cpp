@@ -12,14 +12,22 @@ Serves /work?n=N (counts the primes below N), /health and /metrics until SIGTERM
 
   --address IP          where to listen (127.0.0.1)
   --port N              0 takes any free port (8080)
+  --loops N             event loops (one for each CPU)
+  --connections N       connections served at once; more wait to be accepted (10000)
   --threads N           workers (one for each CPU)
   --queue N             requests that may wait for a worker; more get 503 (16)
+  --tenant-threads N    workers for the requests that have the same X-Tenant field (half of --threads)
+  --tenant-queue N      requests of one tenant that may wait (half of --queue)
+  --inline-below N      smaller counts are done on the event loop, which they block (0)
+  --shed-ms N           the longest wait once overload has lasted five times this (a tenth of --start-within-ms)
   --start-within-ms N   a request that waits longer gets 503 (1000)
   --timeout-ms N        a request that is not done by then gets 504 (5000)
   --idle-ms N           how long a connection may stay silent (30000)
   --transfer-ms N       how long a client may take to send a request, or to take a reply (5000)
   --linger-ms N         how long a closing connection waits for what is already on its way (1000)
+  --quiet-ms N          the signal closes a connection that has been silent this long (100)
   --grace-ms N          how long accepted work may go on after the signal (10000)
+  --stall-ms N          a loop that is blocked this long is named in the log (1000)
 )";
 
 boost::asio::ip::address parse_address(const std::string& text) {
@@ -30,12 +38,26 @@ boost::asio::ip::address parse_address(const std::string& text) {
     return address;
 }
 
+// Returns false if `option` is none of these.
+bool read_number(command_line& option, settings& s) {
+    constexpr std::uint32_t day = 86'400'000;
+    return option.read("--port", s.port, 0, 65'535) || option.read("--loops", s.loops, 1, 1'024) ||
+           option.read("--connections", s.connections, 1, 1'000'000) || option.read("--threads", s.threads, 1, 1'024) ||
+           option.read("--queue", s.queue, 1, 1'000'000) ||
+           option.read("--tenant-threads", s.tenant_threads, 1, 1'024) ||
+           option.read("--tenant-queue", s.tenant_queue, 1, 1'000'000) ||
+           option.read("--inline-below", s.inline_below, 0, UINT32_MAX) || option.read("--shed-ms", s.shed, 1, day) ||
+           option.read("--start-within-ms", s.start_within, 1, day) || option.read("--timeout-ms", s.timeout, 1, day) ||
+           option.read("--idle-ms", s.idle, 1, day) || option.read("--transfer-ms", s.transfer, 1, day) ||
+           option.read("--linger-ms", s.linger, 1, day) || option.read("--quiet-ms", s.quiet, 1, day) ||
+           option.read("--grace-ms", s.grace, 1, day) || option.read("--stall-ms", s.stall, 1, day);
+}
+
 } // namespace
 
 std::optional<settings> parse_settings(int argc, char* argv[]) {
     settings result;
     command_line option(argc, argv);
-    const auto milliseconds = [&] { return std::chrono::milliseconds(option.number(1, 86'400'000)); };
     while (option.next()) {
         if (option.is("--help")) {
             std::cout << help;
@@ -43,25 +65,7 @@ std::optional<settings> parse_settings(int argc, char* argv[]) {
         }
         if (option.is("--address"))
             result.address = parse_address(option.text());
-        else if (option.is("--port"))
-            result.port = static_cast<std::uint16_t>(option.number(0, 65'535));
-        else if (option.is("--threads"))
-            result.threads = option.number(1, 1'024);
-        else if (option.is("--queue"))
-            result.queue = option.number(1, 1'000'000);
-        else if (option.is("--start-within-ms"))
-            result.start_within = milliseconds();
-        else if (option.is("--timeout-ms"))
-            result.timeout = milliseconds();
-        else if (option.is("--idle-ms"))
-            result.idle = milliseconds();
-        else if (option.is("--transfer-ms"))
-            result.transfer = milliseconds();
-        else if (option.is("--linger-ms"))
-            result.linger = milliseconds();
-        else if (option.is("--grace-ms"))
-            result.grace = milliseconds();
-        else
+        else if (!read_number(option, result))
             option.reject_unknown();
     }
     return result;
