@@ -77,7 +77,7 @@ BOOST_AUTO_TEST_CASE(bad_settings_name_the_field) {
     CHECK_INVALID(make({.shed = sluice::shedding{0ms, 1ms}}), "shed.target");
     CHECK_INVALID(make({.shed = sluice::shedding{1ms, 0ms}}), "shed.interval");
     CHECK_INVALID(make({.max_waiters = -1}), "max_waiters");
-    CHECK_INVALID(limiter(asio::any_io_executor()), "executor");
+    CHECK_INVALID(limiter{asio::any_io_executor()}, "executor");
     CHECK_INVALID(limiter(io).set_limit(0), "limit");
     CHECK_INVALID(limiter(io).submit({.priority = 1}, nothing), "priority");
     CHECK_INVALID(limiter(io, {.queue = sluice::queue::priority(4)}).submit({.key = "a"}, nothing), "key");
@@ -267,6 +267,28 @@ BOOST_AUTO_TEST_CASE(shedding_spares_a_burst_and_ends_after_a_calm_interval) {
     advance(101ms);
     BOOST_TEST(!is_shed_after(50ms));
     BOOST_TEST(l.stats().expired == 2U);
+}
+
+// A request arrives every 100 us, and holds the only slot for 1 ms.
+BOOST_AUTO_TEST_CASE(shedding_keeps_waits_short_and_the_slot_busy_at_ten_times_capacity) {
+    limiter l(io, {.shed = sluice::shedding{5ms, 100ms}}, clock);
+    sluice::permit held;
+    std::vector<std::chrono::nanoseconds> waits;
+    for (int step = 0; step < 5000; ++step) {
+        if (step % 10 == 0)
+            held.release();
+        l.async_acquire([&, arrival = clock.now()](error_code, sluice::permit p) {
+            if (p) {
+                held = std::move(p);
+                waits.push_back(clock.now() - arrival);
+            }
+        });
+        poll();
+        clock.advance(100us);
+    }
+    BOOST_TEST_REQUIRE(waits.size() == 500U);
+    BOOST_TEST(std::max_element(waits.begin() + 110, waits.end())->count() <= 5'000'000);
+    BOOST_TEST(l.stats().queued <= 55U);
 }
 
 BOOST_AUTO_TEST_CASE(timings_and_timeouts_follow_a_manual_clock) {
