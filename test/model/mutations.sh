@@ -89,10 +89,12 @@ mutation show_is_relaxed borrowed_label_stays_alive '/ show(/,/^    }/ s/order_a
 mutation reader_keeps_reference borrowed_label_stays_alive 's/intrusive_ptr_release(copy.get())//'
 
 mutations_of src/limiter/limiter_dispatch.cpp
-mutation last_batch_hands_nothing_on tasks_take_the_slot_in_turn '/::run_batch(/,/^}/ {/follow_up/d}'
 mutation release_grants_nothing released_slot_reaches_the_next_task '/::finish(/,/^}/ {/follow_up/d}'
 mutation dead_task_keeps_its_slot cancelled_task_passes_its_slot_on '/slots_.release(held);/d'
 mutation end_is_not_reconsidered limiter_terminates_after_its_last_task '/parts_.control.reconsider();/d'
+
+mutations_of src/limiter/limiter_batch.cpp
+mutation last_batch_hands_nothing_on tasks_take_the_slot_in_turn '/::run_batch(/,/^}/ {/follow_up/d}'
 
 mutations_of src/limiter/slot_table.hpp src/limiter/limiter_dispatch.cpp
 mutation limit_is_one_too_high tasks_take_the_slot_in_turn '/ has_free_slot(/,/}/ s/< limit_/<= limit_/'
