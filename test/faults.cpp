@@ -271,18 +271,17 @@ BOOST_AUTO_TEST_CASE(promises_and_continuations_always_settle) {
             asio::io_context io;
             sluice::promise<void> source;
             auto [task, packaged] = sluice::package(nothing);
-            future end;
-            p.offer([&](auto f) { end = link(source.get_future(), io).then(io, f); });
-            p.offer([&, &start = packaged](auto f) {
-                std::move(start).then(io, f).async_get(
-                    asio::bind_executor(io, [&](const std::exception_ptr& e) { p.failed += !!e; }));
-            });
+            std::array<future, 2> ends;
+            p.offer([&](auto f) { ends[0] = link(source.get_future(), io).then(io, f); });
+            p.offer([&, &start = packaged](auto f) { ends[1] = std::move(start).then(io, f); });
             source.set_value();
             task();
             io.restart(); // the work of a link that could not be made has ended, which stops it
             io.run();
-            if (end.valid())
-                p.await(end);
+            for (const future& end : ends) {
+                if (end.valid())
+                    p.await(end);
+            }
         });
     }
 }
