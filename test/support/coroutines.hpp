@@ -12,6 +12,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
+#include <boost/asio/use_future.hpp>
 
 namespace test {
 
@@ -28,6 +29,24 @@ inline asio::awaitable<void> suspend_for(std::chrono::nanoseconds d = 24h) {
 // Suspends, and is resumed by a handler of the coroutine's own executor.
 inline asio::awaitable<void> yield_once() {
     co_await asio::post(co_await asio::this_coro::executor, asio::use_awaitable);
+}
+
+// A token that gives a std::future of the errc in an operation's exception, or of `other_exception`. With plain
+// use_future two threads share the exception, through a count that ThreadSanitizer cannot see.
+inline const error_code other_exception = make_error_code(boost::system::errc::io_error);
+
+struct read_errc {
+    error_code operator()(const std::exception_ptr& error, int = 0) const {
+        try {
+            return code_of(error);
+        } catch (const boom&) {
+            return other_exception;
+        }
+    }
+};
+
+inline auto future_errc() {
+    return asio::use_future(read_errc());
 }
 
 // A blocker for coroutines: its tasks stay suspended until release(), its end or, unless they are stubborn, a

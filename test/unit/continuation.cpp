@@ -215,9 +215,9 @@ BOOST_AUTO_TEST_CASE(a_shared_future_serves_many_and_is_never_cancelled) {
     auto awaited = shared.async_get(asio::use_future);
     shared.then(io, increment).cancel();
     asio::cancellation_signal signal;
-    auto given_up = shared.async_get(asio::bind_cancellation_slot(signal.slot(), asio::use_future));
+    auto given_up = shared.async_get(asio::bind_cancellation_slot(signal.slot(), future_errc()));
     signal.emit(asio::cancellation_type::terminal);
-    CHECK_ERRC(given_up.get(), errc::cancelled);
+    BOOST_TEST(given_up.get() == errc::cancelled);
     BOOST_TEST(p.set_value(1));
     io.run();
     BOOST_TEST(kept.get() == 2);
@@ -228,16 +228,16 @@ BOOST_AUTO_TEST_CASE(a_shared_future_serves_many_and_is_never_cancelled) {
 BOOST_AUTO_TEST_CASE(async_get_completes_when_the_future_settles_and_its_cancel_is_passed_on) {
     executor_service s({.core_threads = 1});
     const blocker stubborn;
-    CHECK_ERRC(s.try_submit({.timeout = 10ms}, stubborn.task(true)).async_get(asio::use_future).get(), errc::timed_out);
-    BOOST_CHECK_THROW(failed().async_get(asio::use_future).get(), boom);
+    BOOST_TEST(s.try_submit({.timeout = 10ms}, stubborn.task(true)).async_get(future_errc()).get() == errc::timed_out);
+    BOOST_TEST(failed().async_get(future_errc()).get() == other_exception);
 
     promise<int> p;
     number f = p.get_future();
     asio::cancellation_signal signal;
-    auto awaited = std::move(f).async_get(asio::bind_cancellation_slot(signal.slot(), asio::use_future));
+    auto awaited = std::move(f).async_get(asio::bind_cancellation_slot(signal.slot(), future_errc()));
     BOOST_TEST(!f.valid()); // NOLINT(bugprone-use-after-move)
     signal.emit(asio::cancellation_type::terminal);
-    CHECK_ERRC(awaited.get(), errc::cancelled);
+    BOOST_TEST(awaited.get() == errc::cancelled);
     BOOST_TEST(p.get_stop_token().stop_requested());
 }
 

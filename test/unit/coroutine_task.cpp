@@ -219,7 +219,7 @@ BOOST_AUTO_TEST_CASE(a_stop_ends_a_pending_read_and_is_no_error) {
     BOOST_TEST(f.cancel_and_wait());
     CHECK_ERRC(f.get(), errc::cancelled);
 
-    CHECK_ERRC(s.async_submit({.timeout = 10ms}, read, asio::use_future).get(), errc::timed_out);
+    BOOST_TEST(s.async_submit({.timeout = 10ms}, read, future_errc()).get() == errc::timed_out);
     s.execute({.timeout = 10ms}, read);
     s.wait_idle();
     BOOST_TEST(s.stats().timed_out + s.stats().expired == 2U);
