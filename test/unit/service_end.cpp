@@ -76,20 +76,19 @@ BOOST_AUTO_TEST_CASE(a_continuation_that_termination_cancels_may_own_the_service
 BOOST_AUTO_TEST_CASE(an_overdue_task_may_own_its_service) {
     for (int round = 0; round < 200; ++round) {
         event destroyed;
-        event let_go;
+        const probe body;
         auto service = shared_service(destroyed, sluice::options::fixed(1));
         const auto due = std::chrono::steady_clock::now() + 500us;
-        service->execute([&let_go, due] {
-            let_go.wait();
+        service->execute([due] {
             while (std::chrono::steady_clock::now() < due) {
             }
         });
-        auto late = service->submit({.start_within = due - std::chrono::steady_clock::now()}, [service] {});
+        auto late = service->submit({.start_within = due - std::chrono::steady_clock::now()},
+                                    [service, run = body.task()] { run(); });
         service.reset();
-        let_go.set();
         destroyed.wait();
         late.wait();
-        BOOST_REQUIRE(late.is_done());
+        BOOST_REQUIRE_EQUAL(late.error(), body.runs() == 1 ? error_code() : error_code(errc::expired));
     }
 }
 
