@@ -11,7 +11,8 @@ using sluice::executor_service;
 
 BOOST_AUTO_TEST_SUITE(nested_waits)
 
-constexpr std::size_t small_stack = 1 << 20;
+// ThreadSanitizer keeps about a megabyte of its own data in each stack.
+constexpr std::size_t small_stack = 3 << 20;
 
 using spawner = std::function<sluice::future<int>(std::function<int()>)>;
 
