@@ -47,14 +47,16 @@ public:
     template <callable F>
     scheduled_future<void> schedule_at_fixed_rate(detail::start_time first, duration period, F&& f,
                                                   periodic_options settings = {}) {
-        return detail::schedule_on<void>(*schedule_, first, {period, detail::rhythm::kind::from_due, settings}, std::forward<F>(f));
+        return detail::schedule_on<void>(*schedule_, first, {period, detail::rhythm::kind::from_due, settings},
+                                         std::forward<F>(f));
     }
 
     /// Runs `f` at `first`, a delay or a time, and then `delay` after the end of each run.
     template <callable F>
     scheduled_future<void> schedule_with_fixed_delay(detail::start_time first, duration delay, F&& f,
                                                      periodic_options settings = {}) {
-        return detail::schedule_on<void>(*schedule_, first, {delay, detail::rhythm::kind::from_end, settings}, std::forward<F>(f));
+        return detail::schedule_on<void>(*schedule_, first, {delay, detail::rhythm::kind::from_end, settings},
+                                         std::forward<F>(f));
     }
 
     /// \cond

@@ -15,6 +15,8 @@ namespace sluice::detail {
 namespace {
 
 constinit thread_local bool is_helper_thread = false;
+// Where the stack of one of Sluice's threads begins. What lies above it, such as thread-local storage, is not stack.
+constinit thread_local const void* first_frame = nullptr;
 
 using thread_name = std::array<char, 16>;
 
@@ -59,6 +61,7 @@ private:
 // Holds a new thread back until its creator has finished setting it up.
 struct thread_start {
     void run() {
+        first_frame = __builtin_frame_address(0);
         setting_up.lock();
         setting_up.unlock();
         std::exchange(body, nullptr)();
@@ -196,11 +199,13 @@ stack_state current_stack_state() noexcept {
         pthread_attr_getstack(&attributes, &bottom, &size);
         pthread_attr_destroy(&attributes);
     }
-    const std::uintptr_t free =
-        reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - reinterpret_cast<std::uintptr_t>(bottom);
+    const auto room_below = [](const void* frame) {
+        return reinterpret_cast<std::uintptr_t>(frame) - reinterpret_cast<std::uintptr_t>(bottom);
+    };
+    const std::uintptr_t free = room_below(__builtin_frame_address(0));
     if (free > size)
         return stack_state::foreign;
-    return free >= size / 2 ? stack_state::roomy : stack_state::deep;
+    return free >= std::min(size, room_below(first_frame)) / 2 ? stack_state::roomy : stack_state::deep;
 }
 
 } // namespace sluice::detail

@@ -27,7 +27,7 @@ help_result help_with(job& j, const std::stop_token& stop) {
 }
 
 task_runner::blocked_worker::blocked_worker(task_runner* pool, const job& awaited, cause why)
-    : pool_(pool), awaited_(awaited), cause_(why), frame_(innermost_frame()) {
+    : pool_(pool), awaited_(awaited), cause_(why), frame_(task_frame::current()) {
     if (pool_) {
         const std::size_t workers = pool_->worker_count();
         std::unique_lock lock(pool_->mutex_);

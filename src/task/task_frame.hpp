@@ -1,7 +1,6 @@
 #pragma once
 
 #include "task/task_runner.hpp"
-#include "task/thread_state.hpp"
 
 #include <optional>
 
@@ -31,21 +30,21 @@ class task_frame {
 public:
     // A task runs in `context`. `j` is null if it is bare. With both null, it is a continuation, which is no task.
     task_frame(job* j, const task_context* context) noexcept
-        : job_(j), context_(context), task_(this), outer_(std::exchange(innermost_frame(), this)) {}
+        : job_(j), context_(context), task_(this), outer_(std::exchange(innermost, this)) {}
 
     // `j` is in this thread's hands, and the running task stays what it was. If the thread runs `j` inside this frame,
     // a request on `waiter_stop` is passed on to it.
     explicit task_frame(job& j, const std::stop_token* waiter_stop = nullptr) noexcept
-        : job_(&j), context_(current_context()), task_(innermost_frame() ? innermost_frame()->task_ : nullptr),
-          outer_(std::exchange(innermost_frame(), this)), waiter_stop_(waiter_stop) {}
+        : job_(&j), context_(current_context()), task_(innermost ? innermost->task_ : nullptr),
+          outer_(std::exchange(innermost, this)), waiter_stop_(waiter_stop) {}
 
     task_frame(const task_frame&) = delete;
-    ~task_frame() { innermost_frame() = outer_; }
+    ~task_frame() { innermost = outer_; }
+
+    static const task_frame* current() noexcept { return innermost; }
 
     // Null outside a task.
-    static const task_context* current_context() noexcept {
-        return innermost_frame() ? innermost_frame()->context_ : nullptr;
-    }
+    static const task_context* current_context() noexcept { return innermost ? innermost->context_ : nullptr; }
 
     static task_runner* current_runner() noexcept {
         const task_context* context = current_context();
@@ -57,7 +56,7 @@ public:
     // Whether a job in this thread's hands matches.
     template <class Predicate>
     static bool any(Predicate matches) noexcept {
-        for (const task_frame* f = innermost_frame(); f; f = f->outer_) {
+        for (const task_frame* f = innermost; f; f = f->outer_) {
             if (f->job_ && matches(*f->job_))
                 return true;
         }
@@ -77,6 +76,8 @@ public:
     }
 
 private:
+    static inline constinit thread_local task_frame* innermost = nullptr;
+
     job* const job_;
     const task_context* const context_;
     task_frame* const task_; // the innermost frame of the first kind

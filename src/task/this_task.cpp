@@ -5,7 +5,7 @@
 namespace sluice {
 
 std::stop_token detail::task_frame::current_stop_token() {
-    task_frame* const frame = innermost_frame() ? innermost_frame()->task_ : nullptr;
+    task_frame* const frame = innermost ? innermost->task_ : nullptr;
     const std::stop_token none;
     const std::stop_token& pool = frame && frame->context_ ? frame->context_->stop : none;
     if (!frame || !frame->job_)

@@ -149,8 +149,9 @@ contender with_floods(std::string name, std::size_t tasks = 1'000'000) {
 
 template <class Pool>
 contender with_spawns(std::string name) {
-    return {std::move(name),
-            {{"task tree", [] { return spawn<Pool, 2>(1, 19); }}, {"chains", [] { return spawn<Pool, 1>(8, 125'000); }}}};
+    return {
+        std::move(name),
+        {{"task tree", [] { return spawn<Pool, 2>(1, 19); }}, {"chains", [] { return spawn<Pool, 1>(8, 125'000); }}}};
 }
 
 template <class Pool>

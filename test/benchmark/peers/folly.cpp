@@ -48,7 +48,8 @@ double sluice_chain() {
 
 const bool has_chain = (peer_comparisons().push_back([] {
     compare("a chain of then against folly's", "sluice::thread_pool", folly_chain, sluice_chain);
-}), true);
+}),
+                        true);
 
 } // namespace
 } // namespace bench
