@@ -62,7 +62,8 @@ asio::awaitable<std::string> ask(tcp::endpoint replica, std::chrono::millisecond
 }
 
 // when_any passes over a call that fails, and cancels the one that is still under way.
-sluice::future<std::string> ask_hedged(sluice::limiter& calls, tcp::endpoint first, tcp::endpoint second) {
+sluice::future<std::string> ask_hedged(sluice::limiter& calls, const tcp::endpoint& first,
+                                       const tcp::endpoint& second) {
     std::vector<sluice::future<std::string>> answers;
     answers.push_back(calls.submit({.timeout = 10s}, [first] { return ask(first, 0ms); }));
     answers.push_back(calls.submit({.timeout = 10s}, [second] { return ask(second, 50ms); }));

@@ -50,12 +50,12 @@ void operator delete(void* p, std::size_t, std::align_val_t) noexcept { dealloca
 // A sanitizer that is linked statically has a pthread_create of its own, which RTLD_NEXT would pass over.
 extern "C" [[gnu::weak]] decltype(pthread_create) __interceptor_pthread_create; // NOLINT(bugprone-reserved-identifier)
 
-extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
-                              void* argument) noexcept {
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attr, void* (*routine)(void*),
+                              void* arg) noexcept {
     static const auto next = __interceptor_pthread_create
                                  ? __interceptor_pthread_create
                                  : reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
-    return threads_can_start ? next(thread, attributes, body, argument) : EAGAIN;
+    return threads_can_start ? next(thread, attr, routine, arg) : EAGAIN;
 }
 
 using namespace test;

@@ -58,6 +58,12 @@ inline void compare(const std::string& workload, const std::string& contender, c
     std::fflush(stdout);
 }
 
+// Prints a row of: what was measured, of what, and the figure.
+inline void print(const std::string& measure, const char* of, double value) {
+    std::printf("%s\t%s\t%.3f\n", measure.c_str(), of, value);
+    std::fflush(stdout);
+}
+
 inline void spin_for(std::chrono::nanoseconds d) {
     for (const auto end = clock::now() + d; clock::now() < end;) {
     }

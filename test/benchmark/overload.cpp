@@ -62,11 +62,6 @@ void drive(const char* who, double load, Offer offer, Stop stop) {
     std::fflush(stdout);
 }
 
-void print(const std::string& measure, const char* of, double value) {
-    std::printf("%s\t%s\t%.3f\n", measure.c_str(), of, value);
-    std::fflush(stdout);
-}
-
 // No task has a deadline. Nothing is shed in the first interval, so about 100 tasks wait longer than the target. They
 // are in the sample, and the run is long enough for them to be under 1% of it.
 void shed(const char* who, sluice::task_service& service) {

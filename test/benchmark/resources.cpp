@@ -41,10 +41,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void print(const std::string& what, const char* who, double value) {
-    std::printf("%s\t%s\t%.3f\n", what.c_str(), who, value);
-}
-
 double heap_bytes() {
     const struct mallinfo2 heap = mallinfo2();
     return static_cast<double>(heap.uordblks + heap.hblkhd);

@@ -98,7 +98,8 @@ private:
         has_priorities = chosen == 3;
         has_keys = shape >= 2 && chosen <= 1;
         if (can_set_capacity && shape != 1) // a task that has its place in a limiter takes no capacity
-            book_.promised.queued = static_cast<std::uint64_t>(capacity + (shape >= 2 ? most_threads : 0));
+            book_.promised.queued =
+                static_cast<std::uint64_t>(capacity) + static_cast<std::uint64_t>(shape >= 2 ? most_threads : 0);
 
         Options o;
         o.queue = queues[chosen];

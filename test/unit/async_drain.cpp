@@ -108,7 +108,8 @@ BOOST_AUTO_TEST_CASE(a_cancel_may_race_with_the_next_turn) {
 
 BOOST_FIXTURE_TEST_CASE(a_service_may_be_named_twice_or_be_destroyed_before_its_turn, chain) {
     auto gone = std::make_unique<sluice::limiter>(io);
-    sluice::async_drain(5s, std::tie(front, *gone, front), asio::bind_executor(io, [this](reports r) { result = r; }));
+    sluice::async_drain(5s, std::tie(front, *gone, front),
+                        asio::bind_executor(io, [this](reports r) { result = std::move(r); }));
     gone.reset();
     in_front.release();
     BOOST_TEST(outcome() == "ccc");
@@ -139,7 +140,8 @@ BOOST_FIXTURE_TEST_CASE(a_deadline_that_has_passed_holds_for_a_service_on_anothe
     sluice::executor_service cpu({.core_threads = 1});
     const blocker busy;
     busy.occupy(cpu);
-    sluice::async_drain(1h, std::tie(front, cpu), asio::bind_executor(io, [this](reports r) { result = r; }));
+    sluice::async_drain(1h, std::tie(front, cpu),
+                        asio::bind_executor(io, [this](reports r) { result = std::move(r); }));
     clock.advance(1h);
     cpu.await_termination();
     BOOST_TEST(busy.stopped() == 1);

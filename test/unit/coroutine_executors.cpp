@@ -62,7 +62,7 @@ BOOST_AUTO_TEST_CASE(a_context_that_is_destroyed_under_it_settles_its_future) {
         std::atomic<bool> started{false};
         const auto f = sluice::submit(asio::any_io_executor(context->get_executor()),
                                       coroutine<>([&, capture = frame.task()]() -> awaitable<void> {
-                                          const auto local = capture;
+                                          const std::function<void()> local = capture;
                                           started = true;
                                           co_await suspend_for();
                                       }));

@@ -73,7 +73,8 @@ BOOST_AUTO_TEST_CASE(it_may_be_move_only_and_take_the_token) {
         *p += stop.stop_possible();
         co_return std::move(p);
     };
-    BOOST_TEST(*s.submit(std::move(body)).get() == 8);
+    const auto result = s.submit(std::move(body));
+    BOOST_TEST(*result.get() == 8);
 }
 
 BOOST_AUTO_TEST_CASE(its_exception_goes_where_a_functions_would) {

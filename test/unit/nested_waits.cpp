@@ -192,7 +192,7 @@ BOOST_AUTO_TEST_CASE(the_entry_left_in_the_queue_keeps_nothing_alive) {
             long most = 0;
             for (int i = 0; i < 100; ++i) {
                 submit([capture] { return 0; }).get();
-                const auto thrower = submit([capture]() -> int { throw capture; });
+                const auto thrower = submit([capture]() -> int { throw std::shared_ptr(capture); });
                 thrower.wait();
                 most = std::max(most, capture.use_count());
             }
@@ -207,7 +207,7 @@ BOOST_AUTO_TEST_CASE(results_go_with_their_futures) {
     const auto owners_after_many_waits = [&](auto& pool) {
         const auto parent = sluice::submit(pool, [&] {
             for (int i = 0; i < 100; ++i)
-                sluice::submit(pool, [&] { return result; }).wait();
+                sluice::submit(pool, [&] { return std::shared_ptr(result); }).wait();
             return result.use_count();
         });
         return parent.get();

@@ -13,6 +13,7 @@ BOOST_AUTO_TEST_SUITE(when)
 template <class T>
 std::vector<sluice::future<T>> futures_of(std::vector<promise<T>>& promises) {
     std::vector<sluice::future<T>> futures;
+    futures.reserve(promises.size());
     for (promise<T>& p : promises)
         futures.push_back(p.get_future());
     return futures;
@@ -43,7 +44,8 @@ BOOST_AUTO_TEST_CASE(all_takes_void_and_mixed_results) {
     owner.set_value(std::make_unique<int>(7));
     BOOST_TEST(!both.is_done());
     signal.set_value();
-    BOOST_TEST(*std::get<0>(std::move(both).get(0s)) == 7);
+    const auto values = std::move(both).get(0s);
+    BOOST_TEST(*std::get<0>(values) == 7);
 }
 
 BOOST_AUTO_TEST_CASE(all_fails_with_the_first_failure_and_cancels_the_rest) {

@@ -314,10 +314,10 @@ void condition::notify_all(site where) {
 } // namespace model
 
 // Every clock. The schedule decides when time passes, so that a failure can be replayed.
-extern "C" int clock_gettime(clockid_t, timespec* now) noexcept {
+extern "C" int clock_gettime(clockid_t, timespec* tp) noexcept {
     if (rl::is_ctx() && rl::rand(4) == 0)
         model::schedule.nanoseconds += 300'000;
-    *now = {.tv_sec = 1, .tv_nsec = model::schedule.nanoseconds};
+    *tp = {.tv_sec = 1, .tv_nsec = model::schedule.nanoseconds};
     return 0;
 }
 
