@@ -17,12 +17,11 @@ public:
           on_success_(on_success), executor_(asio::prefer(asio::require(executor, asio::execution::blocking.never),
                                                           asio::execution::outstanding_work.tracked)) {}
 
-    ~continuation() override {
-        with_executor([](const asio::any_io_executor&) {});
-    }
+    ~continuation() override { release_executor(); }
 
     void begin(input_reader reader) {
-        context_->add(result());
+        // The result's captures may own the context, which would then be gone by the time that the result has finished.
+        context_->add(result(), [self = boost::intrusive_ptr(this)] { self->release_executor(); });
         input_.hold(reader);
         input_.wait(*this);
         watch_result();
@@ -41,6 +40,10 @@ private:
         use(executor_);
     }
 
+    void release_executor() noexcept {
+        with_executor([](const asio::any_io_executor&) {});
+    }
+
     void on_settled(input& in) noexcept override {
         const bool is_recovery = on_success_ != nullptr;
         if (in.source().succeeded() != is_recovery)
@@ -52,7 +55,7 @@ private:
     }
 
     void on_result_finished() noexcept override {
-        with_executor([](const asio::any_io_executor&) {});
+        release_executor();
         release(input_);
     }
 

@@ -41,14 +41,16 @@ struct context_watch::entry final : job_waiter, recycled, boost::intrusive::list
 
     const std::shared_ptr<context_watch> watch;
     job& target;
+    std::function<void()> let_go;
 };
 
 std::shared_ptr<context_watch> context_watch::of(execution_context& context) {
     return boost::asio::use_service<watch_service>(context).watch;
 }
 
-void context_watch::add(job& j) {
+void context_watch::add(job& j, std::function<void()> let_go) {
     auto fresh = std::make_unique<entry>(shared_from_this(), j);
+    fresh->let_go = std::move(let_go);
     std::unique_lock lock(mutex_);
     if (has_ended_) {
         lock.unlock();
@@ -65,9 +67,13 @@ void context_watch::end() noexcept {
     has_ended_ = true;
     while (!entries_.empty()) {
         // The job is alive: it has yet to wake this entry, which would take the lock.
-        job_ptr j(&static_cast<entry&>(entries_.front()).target);
+        auto& first = static_cast<entry&>(entries_.front());
+        job_ptr j(&first.target);
+        std::function<void()> let_go = std::exchange(first.let_go, nullptr);
         entries_.pop_front();
         lock.unlock();
+        if (let_go)
+            std::exchange(let_go, nullptr)();
         j->cancel(errc::shut_down, true);
         j.reset();
         lock.lock();

@@ -17,7 +17,8 @@ public:
     static std::shared_ptr<context_watch> of(boost::asio::execution_context& context);
 
     // Watches `j` until it finishes. If the context has ended, `j` is cancelled at once.
-    void add(job& j);
+    // Otherwise, when the context ends first, `let_go` is called before the cancel.
+    void add(job& j, std::function<void()> let_go = {});
     void end() noexcept;
 
     // Whoever uses the context's executor from an arbitrary thread holds a pass, which its destruction waits for.
