@@ -129,7 +129,7 @@ limiter_entry& slot_table::pop_order() noexcept {
 }
 
 inline void slot_table::unqueue(limiter_entry& entry) noexcept {
-    if (std::exchange(entry.is_in_order, false))
+    if (order_ && std::exchange(entry.is_in_order, false))
         order_->erase(entry);
     keys_.erase(entry);
     --waiting_;

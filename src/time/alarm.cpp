@@ -65,10 +65,6 @@ void alarm::set(time_point due, std::weak_ptr<void> owner, std::uint64_t tie_bre
     clock_->on_set(due);
 }
 
-void alarm::cancel() noexcept {
-    set(never, {}, 0);
-}
-
 void set_alarm_for(job& j, std::shared_ptr<alarm_clock> timekeeper, time_point due, std::function<void(job&)> ring) {
     job_alarm::set(
         std::allocate_shared<job_alarm>(block_allocator<job_alarm>(), j, std::move(timekeeper), std::move(ring)), due);

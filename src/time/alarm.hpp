@@ -53,12 +53,10 @@ public:
     alarm(const alarm&) = delete;
     ~alarm();
 
-    // Replaces any earlier setting. `owner` is whatever this alarm is a member of: it is kept alive while the alarm
-    // rings, and if it has gone the alarm does not ring.
+    // Replaces any earlier setting; `never` clears it. `owner` is whatever this alarm is a member of: it is kept alive
+    // while the alarm rings, and if it has gone the alarm does not ring.
     void set(time_point due, std::weak_ptr<void> owner) noexcept { set(due, std::move(owner), clock_->next_rank()); }
     void set(time_point due, std::weak_ptr<void> owner, std::uint64_t tie_break) noexcept;
-    // It may still ring, if it has just begun to.
-    void cancel() noexcept;
 
 private:
     friend alarm_clock;

@@ -120,13 +120,6 @@ void parking_lot::wake_all() noexcept {
     wake_all_locked();
 }
 
-void parking_lot::wake_poller() noexcept {
-    const std::lock_guard lock(mutex_);
-    epoch_.add();
-    if (claim_poller())
-        client_.interrupt_reactor();
-}
-
 void parking_lot::announce_quiet() noexcept {
     quiet_count_.add();
     if (client_.on_quiet())

@@ -49,13 +49,12 @@ public:
     void begin_search() noexcept { idle_.fetch_add(one_searching); }
     void end_search() noexcept;
 
-    // To be read before deciding to sleep: a wake_all() or wake_poller() after it cancels that sleep.
+    // To be read before deciding to sleep: a wake_all() after it cancels that sleep.
     std::uint64_t ticket() const noexcept { return epoch_.get(); }
     // Puts a searching worker to sleep until `deadline` at the latest, and returns with it searching again. Returns
     // false if it did not sleep.
     bool park(sleeper& s, std::uint64_t ticket, time_point deadline) noexcept;
     void wake_all() noexcept;
-    void wake_poller() noexcept;
 
     // The pool is quiet when every worker is asleep and nothing is queued. This looks whether it is so now, and
     // quiet_count() differs from the result once it has been so at any time since this call.
