@@ -8,8 +8,6 @@
 
 namespace sluice::detail {
 
-using queue_kind = queue_settings::kind;
-
 admission::admission(admission_settings settings, task_backend& backend, counters& tally,
                      const shutdown_control& control)
     : backend_(backend), counters_(tally), control_(control), settings_(std::move(settings)),
@@ -139,8 +137,8 @@ std::optional<task> admission::evict_oldest() {
 }
 
 void admission::set_capacity(count capacity) {
-    const queue_kind kind = settings_.queue;
-    if (kind != queue_kind::bounded && kind != queue_kind::lockfree && kind != queue_kind::priority)
+    using kind = queue_settings::kind;
+    if (settings_.queue != kind::bounded && settings_.queue != kind::lockfree && settings_.queue != kind::priority)
         throw_invalid_argument("the capacity of queue", "can be set only on a bounded, lock-free or priority queue");
     backend_.set_capacity(checked_capacity(capacity));
     made_room();
