@@ -3,6 +3,7 @@
 /// \file
 /// Java's `ThreadPoolExecutor` as an Asio execution context.
 
+#include <sluice/concepts.hpp> // first, which keeps the error for a wrong callable short
 #include <sluice/detail/gate.hpp>
 #include <sluice/options.hpp>
 #include <sluice/task_service.hpp>

@@ -183,6 +183,8 @@ void job::request_stop() noexcept {
     stop_requested_ = true;
     std::stop_source source = stop_;
     lock.unlock();
+    if (!source.stop_possible()) // nobody has asked for the token
+        return;
     const task_frame holding(*this); // the user's stop callbacks run here
     source.request_stop();
 }
