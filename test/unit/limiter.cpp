@@ -570,4 +570,25 @@ BOOST_AUTO_TEST_CASE(the_executors_thread_gets_its_own_context_back) {
     CHECK_ITEMS(seen.items(), 1, 9, 2, 9);
 }
 
+BOOST_AUTO_TEST_CASE(its_settings_are_freed_when_its_last_batch_comes_back) {
+    const probe handler;
+    {
+        limiter l(io, {.on_error = [held = handler.task()](const std::exception_ptr&) { held(); }});
+        l.execute(nothing);
+    }
+    poll();
+    BOOST_TEST(handler.released());
+}
+
+BOOST_AUTO_TEST_CASE(room_goes_to_a_waiter_before_the_next_task_runs) {
+    constexpr std::size_t tasks = 200;
+    limiter l(io, {.queue = sluice::queue::bounded(1)});
+    std::vector<std::size_t> queued_meanwhile;
+    queued_meanwhile.reserve(tasks);
+    for (std::size_t i = 0; i < tasks; ++i)
+        l.async_post([&] { queued_meanwhile.push_back(l.stats().queued); }, asio::bind_executor(io, [](error_code) {}));
+    poll();
+    BOOST_TEST(std::cmp_equal(std::ranges::count(queued_meanwhile, 1U), tasks - 1));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -267,7 +267,7 @@ BOOST_AUTO_TEST_CASE(runs_never_overlap_and_none_follows_cancel_and_wait) {
     }
 }
 
-BOOST_AUTO_TEST_CASE(a_task_that_a_run_helps_keeps_its_own_pools_stop_request) {
+BOOST_AUTO_TEST_CASE(a_task_that_a_run_helps_hears_the_runs_stop_request_and_its_own_pools) {
     const blocker hold;
     {
         sluice::thread_pool pool(1);
@@ -275,9 +275,8 @@ BOOST_AUTO_TEST_CASE(a_task_that_a_run_helps_keeps_its_own_pools_stop_request) {
         s->schedule(0s, [&] { sluice::submit(pool, hold.task()).wait(); });
         hold.await_started();
         s.reset();
-        hold.release();
         pool.join();
-        BOOST_CHECK_EQUAL(hold.stopped(), 0);
+        BOOST_CHECK_EQUAL(hold.stopped(), 1);
     }
     const blocker second;
     sluice::manual_clock clock;
