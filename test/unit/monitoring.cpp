@@ -119,13 +119,21 @@ void check_has(const std::string& text, const std::string& lines) {
     BOOST_CHECK_MESSAGE(text.find(lines) != std::string::npos, lines);
 }
 
-BOOST_AUTO_TEST_CASE(prometheus_text_has_timeouts_and_queued_continuations) {
+BOOST_AUTO_TEST_CASE(prometheus_text_has_every_counter) {
     sluice::pool_metrics reading = sluice::thread_pool(1, "p");
-    reading.stats.timed_out = 3;
-    reading.stats.continuations_queued = 5;
+    reading.stats = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
     const std::string text = sluice::prometheus_text(reading);
-    check_has(text, "sluice_tasks_timed_out_total counter\nsluice_tasks_timed_out_total{pool=\"p\"} 3\n");
-    check_has(text, "sluice_continuations_queued gauge\nsluice_continuations_queued{pool=\"p\"} 5\n");
+    int value = 0;
+    for (const std::string name :
+         {"threads", "largest_threads", "tasks_active", "tasks_queued", "tasks_submitted_total",
+          "tasks_completed_total", "tasks_failed_total", "tasks_rejected_total", "tasks_caller_ran_total",
+          "tasks_evicted_total", "tasks_expired_total", "tasks_cancelled_total", "tasks_drained_total",
+          "continuations_total", "tasks_timed_out_total", "continuations_queued"}) {
+        std::ostringstream lines;
+        lines << "sluice_" << name << (name.ends_with("_total") ? " counter" : " gauge") << "\nsluice_" << name
+              << "{pool=\"p\"} " << ++value << '\n';
+        check_has(text, lines.str());
+    }
 }
 
 BOOST_AUTO_TEST_CASE(prometheus_text_has_the_lag_of_every_loop) {

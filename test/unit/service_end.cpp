@@ -24,6 +24,13 @@ asio::awaitable<void> pause_for(std::chrono::microseconds length) {
     co_await timer.async_wait(asio::use_awaitable);
 }
 
+BOOST_AUTO_TEST_CASE(a_service_that_was_never_used_ends_without_a_thread) {
+    sluice::executor_service service;
+    service.shutdown();
+    BOOST_TEST(service.is_terminated());
+    BOOST_TEST(service.stats().largest_threads == 0U);
+}
+
 BOOST_AUTO_TEST_CASE(every_worker_leaves_after_the_last_delayed_task) {
     sluice::scheduled_executor_service service(sluice::options::fixed(3));
     service.prestart_all_core_threads();
