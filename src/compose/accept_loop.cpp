@@ -154,7 +154,10 @@ private:
                 return source->serve(std::move(client));
             }));
         }
-        const asio::any_io_executor executor = make_plain_strand(held.executor());
+        // A loop with one thread is serial already, and a strand would cost every operation of the connection.
+        const asio::any_io_executor executor = sessions_->has_serial_loops()
+                                                   ? asio::prefer(held.executor(), asio::execution::blocking.possibly)
+                                                   : make_plain_strand(held.executor());
         asio::post(executor, [source = listener_, sessions = sessions_, client = std::move(client), executor,
                               granted = held.to_permit()]() mutable {
             try {

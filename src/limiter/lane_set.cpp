@@ -3,6 +3,8 @@
 #include "core/report.hpp"
 #include "workers/engine.hpp"
 
+#include <boost/asio/io_context.hpp>
+
 namespace sluice::detail {
 
 namespace asio = boost::asio;
@@ -21,6 +23,11 @@ lane_set::lane_set(client& c, std::vector<limiter_target> targets)
 
 asio::any_io_executor lane_set::executor(std::size_t lane) const {
     return is_open_ ? lanes_[lane].target.executor : asio::any_io_executor();
+}
+
+bool lane_set::has_serial_loops() const noexcept {
+    const limiter_target& first = lanes_[0].target;
+    return is_open_ && first.is_only_thread && first.executor.target_type() == typeid(asio::io_context::executor_type);
 }
 
 bool lane_set::is_only_thread(std::size_t lane) const noexcept {

@@ -32,6 +32,8 @@ public:
     bool is_open() const noexcept { return is_open_; }
     // Empty once the set is closed.
     boost::asio::any_io_executor executor(std::size_t lane) const;
+    // Whether the executors are the loops of an io_pool that has one thread for each.
+    bool has_serial_loops() const noexcept;
     // Whether the executor of `lane` can run nothing else while the calling thread is busy.
     bool is_only_thread(std::size_t lane) const noexcept;
 

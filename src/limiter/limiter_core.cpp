@@ -85,6 +85,11 @@ void limiter_core::report(std::exception_ptr error) const noexcept {
     detail::report(on_error_, name_, std::move(error));
 }
 
+bool limiter_core::has_serial_loops() const {
+    const lock_type lock(lock_);
+    return lanes_.has_serial_loops();
+}
+
 boost::asio::any_io_executor limiter_core::executor(std::size_t lane) const {
     const lock_type lock(lock_);
     return lanes_.executor(lane);

@@ -37,6 +37,7 @@ public:
     const std::stop_token& stop_token() const noexcept { return context_.stop; }
     void report(std::exception_ptr error) const noexcept;
     boost::asio::any_io_executor executor(std::size_t lane) const;
+    bool has_serial_loops() const;
     std::size_t limit() const;
     void set_limit(std::size_t limit) noexcept;
     // The limiter's destructor.

@@ -80,12 +80,13 @@ public:
     bool pop(closure& out, bool linger) noexcept override {
         for (entry e{}; next(e);) {
             if (take(e, out)) {
-                found_last_time_.store(true, std::memory_order_relaxed);
+                streak_.store(streak_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
                 return true;
             }
         }
         // A consumer on a producer's heels fights it for every node. Standing back lets the producer get ahead.
-        if (linger && found_last_time_.exchange(false, std::memory_order_relaxed))
+        if (streak_.load(std::memory_order_relaxed) != 0 && streak_.exchange(0, std::memory_order_relaxed) > 1 &&
+            linger)
             relax(128);
         return false;
     }
@@ -267,7 +268,7 @@ private:
     std::atomic<std::uint64_t> freed_seen_{0};
 
     alignas(2 * cache_line) std::atomic<std::uint64_t> released_{0};
-    std::atomic<bool> found_last_time_{false};
+    std::atomic<unsigned> streak_{0};   // roughly how many were taken since the queue was last found empty
     std::atomic<std::int64_t> dead_{0}; // briefly negative if a consumer meets an entry before its withdrawal
     spin_lock front_lock_;              // guards `front_`, and the notes in its jobs
     boost::intrusive::list<node> front_;
