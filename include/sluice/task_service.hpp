@@ -68,7 +68,7 @@ public:
     /// The same, with a label, a priority, deadlines or a key.
     template <callable F>
     void execute(const task_options& settings, F&& f) {
-        offer(detail::make_futureless_job(std::forward<F>(f)), settings, detail::on_refusal::call_handler);
+        offer(detail::as_task(settings, std::forward<F>(f)), settings, detail::on_refusal::call_handler);
     }
 
     /// Offers `f`. \throws what the rejection handler throws.
@@ -160,7 +160,7 @@ public:
         check(settings);
         auto begin = [this, own = detail::owned_task_options(settings)](const auto&, auto&& body) {
             detail::job_ptr j = detail::make_job<result>(std::forward<decltype(body)>(body));
-            offer(detail::to_task(j), own.view(), detail::on_refusal::settle_future);
+            offer(detail::to_first_task(*j), own.view(), detail::on_refusal::settle_future);
             return j;
         };
         return detail::async_result_operation<detail::result_outcome<result>>(
@@ -271,7 +271,7 @@ private:
     template <class F>
     future<result_t<F>> offer_for_future(const task_options& settings, F&& f, detail::on_refusal refusal) {
         detail::job_ptr j = detail::make_job<result_t<F>>(std::forward<F>(f));
-        task t = detail::to_task(j);
+        task t = detail::to_first_task(*j);
         auto result = detail::future_access::make<future<result_t<F>>>(std::move(j));
         offer(std::move(t), settings, refusal);
         return result;

@@ -31,8 +31,8 @@ void admission::check(const task_options& settings) const {
 }
 
 void admission::prepare_job(task& t, const task_options& settings) {
-    check(settings);
-    t = with_job(std::move(t));
+    if (!job_in(t))
+        t = with_job(std::move(t));
     job& j = *job_in(t);
     if (!settings.label.empty())
         j.edit_details().label = settings.label;
@@ -50,8 +50,8 @@ void admission::adopt_job(job& j) {
     // A task that is passed on from another service keeps the context of the call that first offered it.
     if (settings_.context && !j.has_context())
         j.set_context(settings_.context());
-    const bool may_be_awaited = j.has_future() && (settings_.owns_every_future || settings_.on_unobserved);
-    if ((j.details() && j.details()->has_deadline()) || j.is_coroutine() || may_be_awaited)
+    const bool has_use_for_owner = settings_.owns_every_future || settings_.on_unobserved || j.is_coroutine();
+    if ((j.details() && j.details()->has_deadline()) || (j.has_future() && has_use_for_owner))
         j.set_owner(std::shared_ptr<task_owner>(backend_.pin(), this));
 }
 

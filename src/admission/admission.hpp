@@ -60,6 +60,7 @@ public:
     // Gives a task its settings, the caller's request context and its stamp. Each task that is offered comes here
     // first.
     void prepare(task& t, const task_options& settings) {
+        check(settings);
         if (job_in(t) || settings_.context)
             prepare_job(t, settings);
         if (stamps_tasks_)

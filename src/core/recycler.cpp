@@ -138,9 +138,20 @@ bool open_shelves() noexcept {
     return this_thread_use == use::open;
 }
 
-} // namespace
+void* take_from(shelf& s) noexcept {
+    --s.count;
+    block* taken = std::exchange(s.partial, s.partial->next);
+    prefetch_for_write(s.partial);
+    return taken;
+}
 
-void* allocate_block(std::size_t size) {
+void put_on(shelf& s, void* p) noexcept {
+    s.partial = ::new (p) block{s.partial, nullptr};
+    ++s.count;
+}
+
+// These two are kept apart so that the common case has no registers to save.
+[[gnu::noinline]] void* allocate_slowly(std::size_t size) {
     const std::size_t c = class_of(size);
     if (c == uncached)
         return ::operator new(size);
@@ -151,15 +162,12 @@ void* allocate_block(std::size_t size) {
             return ::operator new(size_of(c));
         s.count = batch_of(c);
     }
-    --s.count;
-    block* taken = std::exchange(s.partial, s.partial->next);
-    prefetch_for_write(s.partial);
-    return taken;
+    return take_from(s);
 }
 
-void free_block(void* p, std::size_t size) noexcept {
+[[gnu::noinline]] void free_slowly(void* p, std::size_t size) noexcept {
     const std::size_t c = class_of(size);
-    if (c == uncached || (this_thread_use != use::open && !open_shelves()))
+    if (c == uncached || !open_shelves())
         return ::operator delete(p);
     shelf& s = shelves[c];
     if (s.count == batch_of(c)) {
@@ -167,8 +175,21 @@ void free_block(void* p, std::size_t size) noexcept {
             shared_cache.give(c, surplus);
         s.count = 0;
     }
-    s.partial = ::new (p) block{s.partial, nullptr};
-    ++s.count;
+    put_on(s, p);
+}
+
+} // namespace
+
+void* allocate_block(std::size_t size) {
+    const std::size_t c = class_of(size);
+    return c < small_classes && shelves[c].partial ? take_from(shelves[c]) : allocate_slowly(size);
+}
+
+void free_block(void* block, std::size_t size) noexcept {
+    if (const std::size_t c = class_of(size);
+        c < small_classes && this_thread_use == use::open && shelves[c].count != batch_of(c))
+        return put_on(shelves[c], block);
+    free_slowly(block, size);
 }
 
 void release_cached_blocks() noexcept {

@@ -32,7 +32,7 @@ void pool_core::serve(pool_worker& w) noexcept {
     work(*this, w);
 }
 
-bool pool_core::take(pool_worker& w, closure& out) noexcept {
+[[gnu::always_inline]] inline bool pool_core::take(pool_worker& w, closure& out) noexcept {
     if (!(local_ ? local_->take(w, w.own, out) : queue_.pop(out, !w.posted)))
         return false;
     // Since this worker last looked, a thread may have called stop() and then posted. That handler must not run.
@@ -51,7 +51,7 @@ void pool_core::put_back(const closure& c) noexcept {
     });
 }
 
-void pool_core::run(pool_worker& w, closure& c) noexcept {
+[[gnu::always_inline]] inline void pool_core::run(pool_worker& w, closure& c) noexcept {
     w.started.add();
     if (!tasks_.run(c))
         w.failed.add();

@@ -14,10 +14,9 @@ namespace sluice::detail {
 struct task_node : recycled, queued_facts, boost::intrusive::list_base_hook<> {
     // The task itself comes later, in arrival_list::add().
     explicit task_node(task& t) noexcept {
-        if (const job* j = job_in(t)) {
-            priority = j->priority();
+        priority = priority_of(closure_of(t));
+        if (const job* j = job_in(t))
             label = j->label();
-        }
     }
 
     closure work{};

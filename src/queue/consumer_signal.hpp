@@ -27,11 +27,10 @@ public:
     // Releases the queue's lock, and wakes a consumer if that is needed.
     template <class Lock>
     void unlock_and_notify(Lock& queue_lock) noexcept {
-        if (!needs_wake(idle_.load(std::memory_order_relaxed)))
-            return queue_lock.unlock();
-        const producer_guard guard(*this);
-        queue_lock.unlock();
-        wake_one();
+        if (needs_wake(idle_.load(std::memory_order_relaxed)))
+            unlock_and_wake(queue_lock);
+        else
+            queue_lock.unlock();
     }
 
     // The same, after a sequentially consistent operation in place of a lock.
@@ -58,6 +57,13 @@ protected:
     alignas(cache_line) atomic<std::uint64_t> idle_{0}; // how many consumers are searching, and how many are asleep
 
 private:
+    template <class Lock>
+    [[gnu::noinline]] void unlock_and_wake(Lock& queue_lock) noexcept {
+        const producer_guard guard(*this);
+        queue_lock.unlock();
+        wake_one();
+    }
+
     alignas(cache_line) atomic<std::uint32_t> producers_{0};
 };
 

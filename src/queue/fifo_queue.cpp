@@ -54,13 +54,32 @@ inline closure& fifo_queue::step(cursor& c) noexcept {
     return c.at->slots[c.index++];
 }
 
+// Most pushes are of a bare task, to a slot for which the last push_checked() has already settled every question.
 task_queue::result fifo_queue::push(task& t, push_mode mode) {
+    if (mode == push_mode::always || job_in(t) || !tail_lock_.try_lock())
+        return push_slowly(t, mode);
+    if (tail_.index >= unchecked_end_)
+        return push_checked(t, mode);
+    closure* const slot = &tail_.at->slots[tail_.index++];
+    prefetch_for_write(slot + lookahead);
+    release_into(*slot, t);
+    accepted_.add();
+    consumers_.unlock_and_notify(tail_lock_);
+    return result::queued;
+}
+
+[[gnu::noinline]] task_queue::result fifo_queue::push_slowly(task& t, push_mode mode) {
     if (mode == push_mode::always) {
         // The caller may have just raised a flag that consumers read after they pop. If one has missed it, this makes
         // its pop visible here.
         const std::lock_guard meet_consumers(head_lock_);
     }
-    std::unique_lock lock(tail_lock_);
+    tail_lock_.lock();
+    return push_checked(t, mode);
+}
+
+[[gnu::noinline]] task_queue::result fifo_queue::push_checked(task& t, push_mode mode) {
+    std::unique_lock lock(tail_lock_, std::adopt_lock);
     if (!open_ && mode == push_mode::if_open)
         return result::closed;
     if (accepted_.get() - released_seen_ >= capacity_) {
@@ -80,6 +99,8 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
     if (j)
         link(slot, *tail_.at);
     accepted_.add();
+    const std::size_t room = std::min(capacity_ - (accepted_.get() - released_seen_), most_slots);
+    unchecked_end_ = open_ ? std::min(tail_.index + room, excess(shape_.chunk_slots, lookahead)) : 0;
     consumers_.unlock_and_notify(lock);
     return result::queued;
 }
@@ -130,8 +151,42 @@ inline std::size_t fifo_queue::readable() noexcept {
     return true;
 }
 
+// Most pops are of a bare task, from the chunk that the last one came from.
 bool fifo_queue::pop_one(closure& out) noexcept {
-    std::unique_lock lock(head_lock_);
+    if (!head_lock_.try_lock())
+        return pop_slowly(out);
+    const std::size_t index = head_.index;
+    const std::size_t count = readable();
+    const closure* const slot = head_.at->slots + index;
+    if (count == 0 || index == head_.at->end || !slot->ops || slot->ops->is_job)
+        return pop_checked(out);
+    out = *slot;
+    head_.index = index + 1;
+    read_.add();
+    released_.add();
+    if (count > lookahead + 1 && index + lookahead < most_slots)
+        __builtin_prefetch(slot + lookahead);
+    head_lock_.unlock();
+    return true;
+}
+
+// Another consumer has the lock. If it is getting through tasks faster than their cache lines could change hands, a
+// second one would only slow it down. So this one stays away while that lasts, for up to about 0.1 ms.
+[[gnu::noinline]] bool fifo_queue::pop_slowly(closure& out) noexcept {
+    constexpr unsigned pauses = 128;
+    constexpr std::uint64_t brisk = pauses / 4; // tasks in that time
+    for (unsigned round = 0; round < 32; ++round) {
+        const std::uint64_t before = read_.get();
+        relax(pauses);
+        if (read_.get() - before < brisk)
+            break;
+    }
+    head_lock_.lock();
+    return pop_checked(out);
+}
+
+[[gnu::noinline]] bool fifo_queue::pop_checked(closure& out) noexcept {
+    std::unique_lock lock(head_lock_, std::adopt_lock);
     while (readable() != 0) {
         if (take_next(out, lock))
             return true;
@@ -228,11 +283,13 @@ void fifo_queue::merge_if_sparse(chunk& c) noexcept {
 void fifo_queue::set_open(bool open) noexcept {
     const std::lock_guard lock(tail_lock_);
     open_ = open;
+    unchecked_end_ = 0;
 }
 
 void fifo_queue::set_capacity(std::size_t capacity) noexcept {
     const std::lock_guard lock(tail_lock_);
     capacity_ = capacity;
+    unchecked_end_ = 0;
 }
 
 bool fifo_queue::empty() noexcept {

@@ -74,6 +74,11 @@ private:
 
     void stand_back(bool linger) noexcept;
     bool pop_one(closure& out) noexcept;
+    result push_slowly(task& t, push_mode mode);
+    bool pop_slowly(closure& out) noexcept;
+    // These are called with the lock of their end held, and release it.
+    result push_checked(task& t, push_mode mode);
+    bool pop_checked(closure& out) noexcept;
     // These need `head_lock_`.
     std::size_t readable() noexcept;
     const closure& read_next() noexcept;
@@ -91,6 +96,7 @@ private:
     bool open_ = false;
     std::size_t capacity_;
     cursor tail_{};
+    std::size_t unchecked_end_ = 0; // up to this index of the tail's chunk, the queue is open and has room
     counter accepted_;
     std::uint64_t released_seen_ = 0;
 

@@ -29,7 +29,7 @@ public:
             if (pushed_ - released_seen_ >= capacity_)
                 return result::full;
         }
-        const int priority = priority_of(job_in(t));
+        const int priority = priority_of(closure_of(t));
         task_queue* part = &part_for(priority);
         const bool adds_level = part == others_.get() && levels() < levels_.size();
         if (adds_level)
@@ -82,7 +82,7 @@ public:
         return worst && worst->evict(out);
     }
 
-    void withdraw(job& j) noexcept override { part_for(priority_of(&j)).withdraw(j); }
+    void withdraw(job& j) noexcept override { part_for(j.priority()).withdraw(j); }
 
     void set_open(bool open) noexcept override {
         const std::lock_guard lock(push_lock_);
@@ -124,7 +124,6 @@ private:
         std::unique_ptr<fifo_queue> tasks;
     };
 
-    static int priority_of(const job* j) noexcept { return j ? j->priority() : 0; }
     std::size_t levels() const noexcept { return level_count_.load(); }
 
     template <class Visit>

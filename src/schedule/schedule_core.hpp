@@ -8,6 +8,8 @@
 
 #include <boost/intrusive/list.hpp>
 
+#include <optional>
+
 namespace sluice::detail {
 
 // Timetables behind a lock, and the life of their jobs. A derived class supplies the clock and the threads.

@@ -33,7 +33,9 @@ task to_task(job_ptr j) noexcept {
 task with_job(task t) {
     if (job_in(t))
         return t;
+    const int priority = priority_of(closure_of(t));
     job_ptr j(new callable_job<void, bare_body>(std::in_place, bare_body{std::move(t)}));
+    j->set_priority(priority);
     j->set_futureless();
     return to_task(std::move(j));
 }

@@ -2,15 +2,25 @@
 
 #include "task/task_runner.hpp"
 
-#include <optional>
+#include <utility>
 
 namespace sluice::detail {
+
+// A task that connects its stop token to its sources by itself, and only once there is a use for that.
+class token_user {
+public:
+    virtual void on_token_wanted() noexcept = 0;
+
+protected:
+    ~token_user() = default;
+};
 
 // What the tasks of one pool, limiter or scheduler share. Any of it may be missing.
 struct task_context {
     task_runner* runner = nullptr;
     std::stop_token stop = {};           // stops them all; it is also the token of those that have no job
     std::stop_token coroutine_stop = {}; // stops only the coroutine tasks
+    detail::token_user* token_user = nullptr;
 };
 
 // Passes a stop request on to a job.
@@ -39,7 +49,12 @@ public:
           outer_(std::exchange(innermost, this)), waiter_stop_(waiter_stop) {}
 
     task_frame(const task_frame&) = delete;
-    ~task_frame() { innermost = outer_; }
+
+    ~task_frame() {
+        innermost = outer_;
+        if (links_) [[unlikely]]
+            drop_links();
+    }
 
     static const task_frame* current() noexcept { return innermost; }
 
@@ -76,6 +91,10 @@ public:
     }
 
 private:
+    struct stop_links;
+
+    void drop_links() noexcept;
+
     static inline constinit thread_local task_frame* innermost = nullptr;
 
     job* const job_;
@@ -83,9 +102,7 @@ private:
     task_frame* const task_; // the innermost frame of the first kind
     task_frame* const outer_;
     const std::stop_token* const waiter_stop_ = nullptr;
-    // These are made when a task first asks for its token, so that the others pay nothing.
-    std::optional<std::stop_callback<stop_job>> from_pool_;
-    std::optional<std::stop_callback<stop_job>> from_waiter_;
+    stop_links* links_ = nullptr; // made when a task first asks for its token, so that the others pay nothing
 };
 
 } // namespace sluice::detail

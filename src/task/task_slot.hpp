@@ -15,6 +15,14 @@ inline job* job_in(task& t) noexcept {
     return job_in(closure_of(t));
 }
 
+inline int priority_of(closure& c) noexcept {
+    if (!c.ops->has_priority)
+        return c.ops->is_job ? c.as<job*>()->priority() : 0;
+    std::int64_t priority = 0;
+    std::memcpy(&priority, c.storage + closure::priority_word, sizeof priority);
+    return static_cast<int>(priority);
+}
+
 // Takes the closure out of `t`. The caller must run it, drop it or adopt it.
 inline closure release(task& t) noexcept {
     closure& held = closure_of(t);

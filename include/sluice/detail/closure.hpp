@@ -3,6 +3,7 @@
 #include <sluice/concepts.hpp>
 #include <sluice/detail/recycler.hpp>
 
+#include <cstdint>
 #include <cstring>
 #include <memory>
 
@@ -15,6 +16,7 @@ struct closure_ops {
     void (*drop)(closure&) noexcept; // frees it uncalled
     bool is_job;                     // the storage holds a counted job*
     bool has_spare_word;             // the last eight bytes of the storage are unused
+    bool has_priority = false;       // the eight before those hold the task's priority
 };
 
 // A callable with its type erased, as the queues hold it. It is always moved by copying its bytes, so no user code
@@ -22,6 +24,7 @@ struct closure_ops {
 struct closure {
     static constexpr std::size_t capacity = 40;
     static constexpr std::size_t spare_word = capacity - 8;
+    static constexpr std::size_t priority_word = spare_word - 8;
 
     template <class T>
     T& as() noexcept {
@@ -66,16 +69,31 @@ inline constexpr closure_ops boxed_ops{[](closure& c) {
                                        },
                                        [](closure& c) noexcept { delete c.as<box<F>*>(); }, false, true};
 
-template <class F>
+// Stores `f` in no more than the first `Room` bytes.
+template <std::size_t Room = closure::capacity, class F>
 void emplace(closure& c, F&& f) {
     using stored = std::decay_t<F>;
-    if constexpr (fits_inline<stored>) {
+    if constexpr (fits_inline<stored> && sizeof(stored) <= Room) {
         ::new (static_cast<void*>(c.storage)) stored(std::forward<F>(f));
         c.ops = &inline_ops<stored>;
     } else {
         ::new (static_cast<void*>(c.storage)) box<stored>*(new box<stored>(std::in_place, std::forward<F>(f)));
         c.ops = &boxed_ops<stored>;
     }
+}
+
+template <const closure_ops& Ops>
+inline constexpr closure_ops ops_with_priority{Ops.run, Ops.drop, false, true, true};
+
+template <class F>
+void emplace_with_priority(closure& c, F&& f, std::int64_t priority) {
+    using stored = std::decay_t<F>;
+    emplace<closure::priority_word>(c, std::forward<F>(f));
+    std::memcpy(c.storage + closure::priority_word, &priority, sizeof priority);
+    if constexpr (fits_inline<stored> && sizeof(stored) <= closure::priority_word)
+        c.ops = &ops_with_priority<inline_ops<stored>>;
+    else
+        c.ops = &ops_with_priority<boxed_ops<stored>>;
 }
 
 } // namespace sluice::detail

@@ -34,14 +34,14 @@ struct spare_work {
 
 SLUICE_DECL extern constinit thread_local spare_work this_thread_spare_work;
 
-inline void work_started(engine& e) noexcept {
+[[gnu::always_inline]] inline void work_started(engine& e) noexcept {
     if (this_thread_spare_work.pool == &e && this_thread_spare_work.units > 0)
         --this_thread_spare_work.units;
     else
         add_work(e);
 }
 
-inline void work_finished(engine& e) noexcept {
+[[gnu::always_inline]] inline void work_finished(engine& e) noexcept {
     if (this_thread_spare_work.pool == &e)
         ++this_thread_spare_work.units;
     else
@@ -80,7 +80,7 @@ private:
 // An engine_ref that counts as outstanding work.
 class tracked_ref : public engine_ref {
 public:
-    tracked_ref(engine_ref e) noexcept : engine_ref(e) {
+    [[gnu::always_inline]] tracked_ref(engine_ref e) noexcept : engine_ref(e) {
         if (*this)
             work_started(**this);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sluice/detail/counted.hpp>
 #include <sluice/detail/spin_lock.hpp>
 #include <sluice/detail/task_handle.hpp>
 #include <sluice/this_task.hpp>
@@ -61,11 +62,9 @@ private:
 //
 // Whoever makes a transition, under `lock_`, owns the callable until the next one. The outcome is set once: on the way
 // to `ended`, or earlier by a cancel while running.
-class SLUICE_DECL job : public recycled {
+class SLUICE_DECL job : public recycled, public counted<job> {
 public:
     job() noexcept;
-    job(const job&) = delete;
-    job& operator=(const job&) = delete;
 
     // For whoever holds the task. The first three fail if the job has been cancelled.
     bool enter(job_host& host) noexcept;
@@ -151,6 +150,7 @@ protected:
     virtual void destroy_result() noexcept {}
 
 private:
+    friend counted;
     friend class job_container;
     enum class phase : unsigned char { loose, queued, running, ended };
     using lock_type = std::unique_lock<spin_lock>;
@@ -161,19 +161,11 @@ private:
     void unlink(job_waiter& w) noexcept;
     void discard_outcome() noexcept;
 
-    friend void intrusive_ptr_add_ref(job* j) noexcept { j->references_.fetch_add(1, std::memory_order_relaxed); }
-    friend void intrusive_ptr_release(job* j) noexcept {
-        if (j->references_.fetch_sub(1, std::memory_order_acq_rel) == 1)
-            delete j;
-    }
-
-    void* entry_ = nullptr; // see job_container; guarded by that container's lock
-    atomic<std::uint32_t> references_{0};
     atomic<bool> is_read_{false};
     atomic<bool> is_shared_{false};
     bool is_coroutine_ = false; // these two are fixed before the job is offered
     bool has_future_ = true;
-    int priority_ = 0; // set by whoever holds the task
+    void* entry_ = nullptr; // see job_container; guarded by that container's lock
 
     job_host* host_ = nullptr;
     job_waiter* waiters_[2] = {}; // the oldest that waits for it to settle, and to finish
@@ -188,10 +180,18 @@ private:
     bool succeeded_ = false;
     bool stop_requested_ = false;
     bool has_reader_ = true;
+
+    int priority_ = 0; // set by whoever holds the task
 };
 
 // The task that runs `j`, or abandons it.
 SLUICE_DECL task to_task(job_ptr j) noexcept;
+
+// The same for a job that has just been made, whose maker keeps a reference too.
+inline task to_first_task(job& j) noexcept {
+    j.add_unshared_references(1);
+    return to_task(job_ptr(&j, false));
+}
 
 // Blocks until `j` reaches `m`, or returns false at `deadline`. Throws cancelled_error if the calling task is asked to
 // stop, and deadlock_error if the wait could never end.

@@ -3,6 +3,7 @@
 // Making a job of a callable, which may be a function or a coroutine.
 
 #include <sluice/detail/callable_job.hpp>
+#include <sluice/task_options.hpp>
 
 #include <boost/asio/awaitable.hpp>
 
@@ -69,6 +70,17 @@ task as_task(F&& f) {
         return make_futureless_job(std::forward<F>(f));
     else
         return make_task(std::forward<F>(f));
+}
+
+// The same for one that is to have `settings`. A closure has room for a priority, but the others need a job.
+template <class F>
+task as_task(const task_options& settings, F&& f) {
+    if constexpr (!coroutine_callable<F> && !std::is_same_v<std::remove_cvref_t<F>, task>) {
+        if (settings.label.empty() && settings.key.empty() && settings.start_within == duration::never() &&
+            settings.timeout == duration::never())
+            return make_task_with_priority(std::forward<F>(f), settings.priority);
+    }
+    return make_futureless_job(std::forward<F>(f));
 }
 
 } // namespace sluice::detail

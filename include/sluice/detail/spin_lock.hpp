@@ -8,17 +8,24 @@ namespace sluice::detail {
 // while, so the winner keeps the cache line for many operations in a row.
 class spin_lock {
 public:
+    bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
+
     void lock() noexcept {
-        for (unsigned round = 0; held_.exchange(true, std::memory_order_acquire);) {
-            do
-                back_off(round++);
-            while (held_.load(std::memory_order_relaxed));
-        }
+        if (!try_lock()) [[unlikely]]
+            lock_contended();
     }
 
     void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
 private:
+    [[gnu::noinline]] void lock_contended() noexcept {
+        for (unsigned round = 0;;) {
+            back_off(round++);
+            if (!held_.load(std::memory_order_relaxed) && try_lock())
+                return;
+        }
+    }
+
     atomic<bool> held_{false};
 };
 

@@ -74,15 +74,27 @@ namespace detail {
 // What an executor makes of a function object. As in Asio, what it returns is ignored, even an awaitable. A task is
 // passed on as it is, so that it keeps its future, label, priority and deadlines.
 template <class F>
+requires std::same_as<std::remove_cvref_t<F>, task> task make_task(F&& t) {
+    require_target(t);
+    return std::forward<F>(t);
+}
+
+// g++ builds `t` in the caller's place only if it is in the outermost block. A copy would read whole what has just been
+// written in words, which stalls the CPU for as long as the rest of a post takes.
+template <class F>
 task make_task(F&& f) {
     require_target<std::decay_t<F>>(f);
-    if constexpr (std::is_same_v<std::remove_cvref_t<F>, task>) {
-        return std::forward<F>(f);
-    } else {
-        task t;
-        emplace(closure_of(t), std::forward<F>(f));
-        return t;
-    }
+    task t;
+    emplace(closure_of(t), std::forward<F>(f));
+    return t;
+}
+
+template <class F>
+task make_task_with_priority(F&& f, int priority) {
+    require_target<std::decay_t<F>>(f);
+    task t;
+    emplace_with_priority(closure_of(t), std::forward<F>(f), priority);
+    return t;
 }
 
 } // namespace detail
