@@ -96,6 +96,7 @@ public:
             shedder_->sweep();
     }
     void made_room() noexcept { line_.serve(); }
+    bool has_waiters() const noexcept { return !line_.empty(); }
 
     std::exception_ptr refusal(errc why) const;
     bool has_timings() const noexcept { return settings_.timings; }

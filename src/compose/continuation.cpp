@@ -10,7 +10,7 @@ namespace {
 
 namespace asio = boost::asio;
 
-class continuation final : public dependency, private posted_operation {
+class continuation final : public dependency, private posted_operation, private context_watch::dependent {
 public:
     continuation(job& result, const asio::any_io_executor& executor, value_transfer on_success)
         : dependency(result), context_(context_watch::of(asio::query(executor, asio::execution::context))),
@@ -19,9 +19,9 @@ public:
 
     ~continuation() override { release_executor(); }
 
-    void begin(input_reader reader) {
-        // The result's captures may own the context, which would then be gone by the time that the result has finished.
-        context_->add(result(), [self = boost::intrusive_ptr(this)] { self->release_executor(); });
+    void begin(input_reader reader) noexcept {
+        if (!context_->add(*this))
+            result().cancel(errc::shut_down, true);
         input_.hold(reader);
         input_.wait(*this);
         watch_result();
@@ -31,7 +31,7 @@ private:
     // Calls `use` and then destroys the executor, unless another thread has done so. Its context waits for both.
     template <class Use>
     void with_executor(Use use) noexcept {
-        if (is_executor_taken_.exchange(true))
+        if (is_executor_taken_.load() || is_executor_taken_.exchange(true))
             return;
         const call_guard::pass alive(context_->executor_guard());
         if (!alive) // destroying it would touch a context that has gone
@@ -54,7 +54,17 @@ private:
             pass_failure(in);
     }
 
+    void hold() noexcept override { intrusive_ptr_add_ref(this); }
+
+    // The result's captures may own the context, which would then be gone by the time that the result has finished.
+    void on_context_end() noexcept override {
+        const boost::intrusive_ptr<continuation> held(this, false);
+        release_executor();
+        result().cancel(errc::shut_down, true);
+    }
+
     void on_result_finished() noexcept override {
+        context_->remove(*this);
         release_executor();
         release(input_);
     }
@@ -63,15 +73,17 @@ private:
         intrusive_ptr_add_ref(this); // for run() or drop()
         hand_over([&](function f) {
             if (result().is_coroutine())
-                coroutine_executor_ = asio::prefer(executor, asio::execution::outstanding_work.untracked);
+                coroutine_executor_ = std::make_unique<asio::any_io_executor>(
+                    asio::prefer(executor, asio::execution::outstanding_work.untracked));
             executor.execute(std::move(f));
         });
     }
 
     void run() override {
         const boost::intrusive_ptr<continuation> posted(this, false);
-        const asio::any_io_executor executor = std::move(coroutine_executor_);
-        observer_on_executor observer(executor);
+        const auto executor = std::move(coroutine_executor_);
+        const asio::any_io_executor none;
+        observer_on_executor observer(executor ? *executor : none);
         run_job(result(), task_frame::current_context(), observer);
     }
 
@@ -88,7 +100,7 @@ private:
     union {
         asio::any_io_executor executor_; // tracks work; see with_executor()
     };
-    asio::any_io_executor coroutine_executor_;
+    std::unique_ptr<asio::any_io_executor> coroutine_executor_;
 };
 
 // Waits for a job whose value is a future, and then for that future.

@@ -58,7 +58,8 @@ void dependency::take_step() noexcept {
 }
 
 void dependency::release(input& in) const noexcept {
-    in.give_up(result_->error() == errc::cancelled, result_->stop_requested());
+    if (!in.source().reached(milestone::settled))
+        in.give_up(result_->error() == errc::cancelled, result_->stop_requested());
 }
 
 void dependency::pass_failure(const input& in) const noexcept {

@@ -4,8 +4,6 @@
 
 #include <sluice/detail/dependent_job.hpp>
 
-#include <boost/smart_ptr/intrusive_ref_counter.hpp>
-
 namespace sluice::detail {
 
 // Ties a job, the result, to the jobs that it waits for. Settling passes from the inputs to the result, and cancelling
@@ -14,7 +12,7 @@ namespace sluice::detail {
 // It is kept alive by the jobs that it is attached to, and no job owns it, so chains are not destroyed by recursion
 // either.
 class dependency : public recycled,
-                   public boost::intrusive_ref_counter<dependency>,
+                   public counted<dependency>,
                    private job_waiter,
                    private flat_step {
 public:

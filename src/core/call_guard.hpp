@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/inside.hpp"
+
 #include <sluice/detail/sync.hpp>
 
 #include <cstdint>
@@ -13,29 +15,20 @@ public:
     class pass {
     public:
         explicit pass(call_guard& guard) noexcept
-            : guard_(guard), outer_(std::exchange(innermost, this)), is_valid_(guard.word_.fetch_add(one) % one == 0) {}
+            : guard_(guard), here_(guard), is_valid_(guard.word_.fetch_add(one) % one == 0) {}
         pass(const pass&) = delete;
-
-        ~pass() {
-            innermost = outer_;
-            guard_.word_.fetch_sub(one);
-        }
+        ~pass() { guard_.word_.fetch_sub(one); }
 
         explicit operator bool() const noexcept { return is_valid_; }
 
     private:
-        friend call_guard;
-        static inline constinit thread_local const pass* innermost = nullptr;
-
         call_guard& guard_;
-        const pass* const outer_;
+        const inside<call_guard> here_;
         const bool is_valid_;
     };
 
     void close() noexcept {
-        std::uint32_t own = 0;
-        for (const pass* p = pass::innermost; p; p = p->outer_)
-            own += &p->guard_ == this;
+        const std::size_t own = inside<call_guard>::count(*this);
         word_.fetch_or(closed);
         for (unsigned round = 0; word_.load() / one != own; ++round)
             back_off(round);

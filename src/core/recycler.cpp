@@ -141,7 +141,8 @@ bool open_shelves() noexcept {
 void* take_from(shelf& s) noexcept {
     --s.count;
     block* taken = std::exchange(s.partial, s.partial->next);
-    prefetch_for_write(s.partial);
+    if (s.partial) // asking for an address that is not mapped costs a walk of the page table
+        prefetch_for_write(s.partial);
     return taken;
 }
 

@@ -8,7 +8,7 @@ namespace sluice::detail {
 // The tasks of a limiter that have begun and not ended, and the record of those that have. It has no lock.
 class active_tasks {
 public:
-    using list = boost::intrusive::list<limiter_run>;
+    using list = boost::intrusive::list<limiter_run, boost::intrusive::base_hook<plain_hook>>;
 
     // With a clock, it records timings.
     explicit active_tasks(const time_source* timekeeper)

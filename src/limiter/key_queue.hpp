@@ -19,7 +19,7 @@ struct slot {
 struct limiter_entry : task_node {
     using task_node::task_node;
 
-    boost::intrusive::list_member_hook<> line_hook; // in its key's line, or once it has a slot, in its lane's
+    boost::intrusive::list_member_hook<plain_link> line_hook; // in its key's line, or once it has a slot, in its lane's
     slot held;                                      // only the key is set until it has a slot
     bool has_slot = false;
     bool is_in_order = false; // the table's task_order holds it
@@ -27,7 +27,7 @@ struct limiter_entry : task_node {
 
 using entry_line = boost::intrusive::list<
     limiter_entry,
-    boost::intrusive::member_hook<limiter_entry, boost::intrusive::list_member_hook<>, &limiter_entry::line_hook>>;
+    boost::intrusive::member_hook<limiter_entry, decltype(limiter_entry::line_hook), &limiter_entry::line_hook>>;
 
 struct key_state {
     entry_line waiting;
@@ -99,7 +99,7 @@ private:
 
 // These are on the path of every task.
 
-inline void key_queue::push(limiter_entry& entry) noexcept {
+[[gnu::always_inline]] inline void key_queue::push(limiter_entry& entry) noexcept {
     key_state& key = *entry.held.key;
     key.waiting.push_back(entry);
     update_turn(key);
@@ -107,7 +107,7 @@ inline void key_queue::push(limiter_entry& entry) noexcept {
         update_length(static_cast<named_key&>(key));
 }
 
-inline void key_queue::erase(limiter_entry& entry) noexcept {
+[[gnu::always_inline]] inline void key_queue::erase(limiter_entry& entry) noexcept {
     key_state& key = *entry.held.key;
     key.waiting.erase(key.waiting.iterator_to(entry));
     update_turn(key);
@@ -115,21 +115,21 @@ inline void key_queue::erase(limiter_entry& entry) noexcept {
         update_length(static_cast<named_key&>(key));
 }
 
-inline void key_queue::started(key_state& key) noexcept {
+[[gnu::always_inline]] inline void key_queue::started(key_state& key) noexcept {
     ++key.under_way;
-    if (key.by_turn.is_linked())
+    if (key.by_turn.is_linked() && &key != &turns_.back())
         turns_.erase(turns_.iterator_to(key));
     update_turn(key);
 }
 
-inline void key_queue::ended(key_state& key) noexcept {
+[[gnu::always_inline]] inline void key_queue::ended(key_state& key) noexcept {
     BOOST_ASSERT(key.under_way > 0);
     --key.under_way;
     update_turn(key);
     forget_if_unused(key);
 }
 
-inline void key_queue::update_turn(key_state& key) noexcept {
+[[gnu::always_inline]] inline void key_queue::update_turn(key_state& key) noexcept {
     const bool wants_turn = !key.waiting.empty() && may_start(key);
     if (wants_turn && !key.by_turn.is_linked())
         turns_.push_back(key);

@@ -1,9 +1,9 @@
 #include "limiter/lane_set.hpp"
 
+#include "core/block_allocator.hpp"
+#include "core/inside.hpp"
 #include "core/report.hpp"
 #include "workers/engine.hpp"
-
-#include <boost/asio/io_context.hpp>
 
 namespace sluice::detail {
 
@@ -16,6 +16,8 @@ lane_set::lane_set(client& c, std::vector<limiter_target> targets)
         executor =
             asio::prefer(asio::require(executor, execution::blocking.never), execution::outstanding_work.untracked);
         lanes_[i].target = std::move(targets[i]);
+        if (const auto& kept = lanes_[i].target.executor; kept.target_type() == typeid(asio::io_context::executor_type))
+            lanes_[i].loop = kept.target<asio::io_context::executor_type>();
         lanes_[i].owner = &c;
         lanes_[i].index = i;
     }
@@ -26,8 +28,7 @@ asio::any_io_executor lane_set::executor(std::size_t lane) const {
 }
 
 bool lane_set::has_serial_loops() const noexcept {
-    const limiter_target& first = lanes_[0].target;
-    return is_open_ && first.is_only_thread && first.executor.target_type() == typeid(asio::io_context::executor_type);
+    return is_open_ && lanes_[0].target.is_only_thread && lanes_[0].loop;
 }
 
 bool lane_set::is_only_thread(std::size_t lane) const noexcept {
@@ -43,13 +44,13 @@ bool lane_set::is_only_thread(std::size_t lane) const noexcept {
 // then it is their last user that releases them.
 template <class Use>
 void lane_set::use_executor(lock_type& lock, std::size_t lane, Use use) noexcept {
-    const call_guard::pass in_use(in_use_);
-    BOOST_ASSERT(in_use && is_open_);
+    const inside<lane_set> in_use(*this);
+    BOOST_ASSERT(is_open_);
     ++users_;
     lock.unlock();
     use(lanes_[lane].target.executor);
     lock.lock();
-    if (--users_ == 0 && !is_open_)
+    if (--users_ == 0 && last_user_releases_)
         release_executors(lock);
 }
 
@@ -58,7 +59,13 @@ void lane_set::post(lock_type& lock, std::size_t lane) noexcept {
     ++lanes_[lane].pending;
     ++posts_in_progress_;
     use_executor(lock, lane, [&](const asio::any_io_executor& executor) {
-        lanes_[lane].hand_over([&](posted_operation::function f) { executor.execute(std::move(f)); });
+        lanes_[lane].hand_over([&](posted_operation::function f) {
+            // Through the polymorphic executor, a post takes two allocations, which only a thread in run() recycles.
+            if (const auto* loop = lanes_[lane].loop)
+                asio::require(*loop, execution::allocator(block_allocator<char>())).execute(std::move(f));
+            else
+                executor.execute(std::move(f));
+        });
     });
     --posts_in_progress_;
 }
@@ -95,10 +102,14 @@ void lane_set::release_executors(lock_type& lock) noexcept {
 void lane_set::close(lock_type lock) noexcept {
     is_open_ = false;
     const auto guard = std::move(guard_);
+    for (unsigned round = 0; users_ > inside<lane_set>::count(*this); lock.lock()) {
+        lock.unlock();
+        back_off(round++);
+    }
+    last_user_releases_ = users_ > 0;
     if (users_ == 0)
         release_executors(lock);
     lock.unlock();
-    in_use_.close();
 }
 
 } // namespace sluice::detail

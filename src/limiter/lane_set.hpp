@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/call_guard.hpp"
-
 #include <sluice/detail/limiter_target.hpp>
 #include <sluice/detail/posted_operation.hpp>
 #include <sluice/detail/spin_lock.hpp>
+
+#include <boost/asio/io_context.hpp>
 
 namespace sluice::detail {
 
@@ -46,6 +46,8 @@ public:
 
     // Whether the executor has work of the limiter's. A batch that is still being posted does not count.
     bool holds_work() const noexcept { return batches_ > posts_in_progress_ || guard_ != nullptr; }
+    // Whether update_guard() may have something to do although no task waits.
+    bool needs_care() const noexcept { return guard_ || posts_in_progress_ > 0; }
     // Makes or destroys the work guard, as need be. Returns whether it did.
     //
     // A batch is work itself, and comes here as it ends, so a guard is made only when there is none. It lasts until the
@@ -64,6 +66,7 @@ private:
         void drop() noexcept override { owner->batch_dropped(index); }
 
         limiter_target target; // constant while the set is open or in use
+        const boost::asio::io_context::executor_type* loop = nullptr; // inside `target`, if that is what it is
         client* owner = nullptr;
         unsigned index = 0;
         std::size_t pending = 0;
@@ -80,9 +83,9 @@ private:
     std::size_t batches_ = 0;
     const unsigned size_;
     unsigned posts_in_progress_ = 0;
-    unsigned users_ = 0; // calls of use_executor() in progress, each of which has a pass of `in_use_`
-    call_guard in_use_;
+    unsigned users_ = 0; // calls of use_executor() in progress
     bool is_open_ = true;
+    bool last_user_releases_ = false; // close() was called inside one of those
 };
 
 } // namespace sluice::detail

@@ -41,8 +41,8 @@ task limiter_backend::take_next() noexcept {
 }
 
 void limiter_backend::on_withdrawn() noexcept {
-    const auto keep = core_.shared_from_this();
-    core_.follow_up(lock_type(core_.lock_));
+    limiter_core::locked_call lock(core_);
+    core_.follow_up(lock);
 }
 
 time_point limiter_backend::oldest() noexcept {
@@ -56,18 +56,16 @@ void limiter_backend::set_capacity(std::size_t capacity) noexcept {
 }
 
 void limiter_backend::expect_disposals(const std::function<void()>& drop) noexcept {
-    const auto keep = core_.shared_from_this();
-    lock_type lock(core_.lock_);
+    limiter_core::locked_call lock(core_);
     core_.disposals_.expect(lock, drop);
-    core_.follow_up(std::move(lock));
+    core_.follow_up(lock);
 }
 
 void limiter_backend::dispose(task dropped) noexcept {
-    const auto keep = core_.shared_from_this();
     std::forward_list<task> node;
     if (!persist(core_.name_, [&] { node.push_front(std::move(dropped)); }))
         return;
-    lock_type lock(core_.lock_);
+    limiter_core::locked_call lock(core_);
     if (core_.lanes_.is_open()) {
         core_.disposals_.add(node);
         core_.dispatch(lock);
@@ -86,7 +84,8 @@ void limiter_backend::enter_state(run_state state) noexcept {
 
 void limiter_backend::on_state_entered() noexcept {
     core_.refuse_reservations();
-    core_.follow_up(lock_type(core_.lock_));
+    limiter_core::locked_call lock(core_);
+    core_.follow_up(lock);
 }
 
 void limiter_backend::hand_back_scheduled(std::vector<task>& out) {
@@ -107,7 +106,7 @@ void limiter_backend::report(std::exception_ptr error) const noexcept {
 void limiter_backend::refuse_own_thread(const char* call) const {
     const lock_type lock(core_.lock_);
     const auto needs_executor = [](const limiter_run& run) { return !run.about.task || !run.about.task->is_permit(); };
-    if (limiter_run::inside::count(core_) > 0)
+    if (inside_task::count(core_) > 0)
         throw_error(errc::would_deadlock, call + (" in a task of limiter " + in_quotes(core_.name_)));
     for (std::size_t lane = 0; lane < core_.lanes_.size(); ++lane) {
         const auto is_here = [&](const limiter_run& run) { return run.about.held.lane == lane && needs_executor(run); };
@@ -135,7 +134,7 @@ bool limiter_backend::needs_this_thread(const job& j) noexcept {
     if (const limiter_entry* entry = j.is_at(&core_) ? core_.slots_.find(j) : nullptr) {
         if (entry->has_slot)
             return lanes.is_only_thread(entry->held.lane);
-        const bool holds_every_slot = limiter_run::inside::count(core_) >= core_.slots_.limit();
+        const bool holds_every_slot = inside_task::count(core_) >= core_.slots_.limit();
         return (lanes.size() == 1 && lanes.is_only_thread(0)) || (holds_every_slot && !j.details()->has_deadline());
     }
     for (std::size_t lane = 0; j.is_coroutine() && lane < lanes.size(); ++lane) {

@@ -34,10 +34,9 @@ private:
 } // namespace
 
 void limiter_core::run_batch(std::size_t lane) noexcept {
-    const auto keep = shared_from_this();
     entry_line& ready = slots_.ready(lane);
     parts_.entrance.shed_stale_tasks();
-    lock_type lock(lock_);
+    locked_call lock(*this);
     for (batch_budget budget(slots_.size());;) {
         --lanes_.pending(lane);
         if (lane == 0)
@@ -45,15 +44,15 @@ void limiter_core::run_batch(std::size_t lane) noexcept {
         if (ready.empty() || state_ >= run_state::stop)
             break;
         const slot held = ready.front().held;
-        closure c{};
+        closure c;
         if (!begin(ready.front(), c))
             break;
-        limiter_run run(*this, nullptr);
+        limiter_run run(*this, limiter_run::finisher::batch);
         active_.add(run, c, held);
         lock.unlock();
         parts_.entrance.made_room();
         {
-            const limiter_run::inside in_task(*this);
+            const inside_task in_task(*this);
             run_task(c, &context_, run);
         }
         const bool goes_on = budget.allows_another();
@@ -66,13 +65,12 @@ void limiter_core::run_batch(std::size_t lane) noexcept {
         dispatch(lock);
     }
     lanes_.batch_ended();
-    follow_up(std::move(lock));
+    follow_up(lock);
 }
 
 // Unless the batch was one too many, a task goes with it.
 void limiter_core::batch_dropped(std::size_t lane) noexcept {
-    const auto keep = shared_from_this();
-    lock_type lock(lock_);
+    locked_call lock(*this);
     --lanes_.pending(lane);
     if (entry_line& ready = slots_.ready(lane); ready.size() > lanes_.pending(lane)) {
         if (closure c = slots_.remove(ready.front()); claim(c)) {
@@ -85,7 +83,7 @@ void limiter_core::batch_dropped(std::size_t lane) noexcept {
     }
     disposals_.destroy_all(lock);
     lanes_.batch_ended();
-    follow_up(std::move(lock));
+    follow_up(lock);
 }
 
 } // namespace sluice::detail

@@ -3,7 +3,6 @@
 #include "limiter/limiter_core.hpp"
 
 #include "core/report.hpp"
-#include "queue/task_queue.hpp"
 #include "task/context_watch.hpp"
 
 namespace sluice::detail {
@@ -76,9 +75,14 @@ void limiter_core::close() noexcept {
     stop_.request_stop();
     disposals_.await_expected();
     lanes_.close(lock_type(lock_));
-    lock_type lock(lock_);
+    locked_call lock(*this);
     disposals_.destroy_all(lock);
-    follow_up(std::move(lock));
+    follow_up(lock);
+}
+
+void limiter_core::let_go(lock_type& lock) noexcept {
+    const std::shared_ptr<limiter_core> last = lanes_.has_batches() ? nullptr : std::move(self_);
+    lock.unlock();
 }
 
 void limiter_core::report(std::exception_ptr error) const noexcept {
@@ -103,9 +107,9 @@ std::size_t limiter_core::limit() const {
 void limiter_core::set_limit(std::size_t limit) noexcept {
     const auto keep = shared_from_this();
     parts_.entrance.shed_stale_tasks();
-    lock_type lock(lock_);
+    locked_call lock(*this);
     slots_.set_limit(limit);
-    follow_up(std::move(lock));
+    follow_up(lock);
 }
 
 } // namespace sluice::detail

@@ -7,6 +7,7 @@
 #include "limiter/limiter_backend.hpp"
 #include "limiter/reservation_line.hpp"
 #include "limiter/slot_table.hpp"
+#include "queue/task_queue.hpp"
 
 namespace sluice::detail {
 
@@ -20,7 +21,7 @@ namespace sluice::detail {
 // first, and then a few more. So tasks begin in order however the executor orders its handlers, and one that is
 // cancelled leaves nothing behind.
 //
-// The core keeps itself alive until it has terminated, and while the executor has a batch.
+// The core keeps itself alive until it has terminated, while the executor has a batch, and during each locked_call.
 class limiter_core final : public job_host,
                            private lane_set::client,
                            public std::enable_shared_from_this<limiter_core> {
@@ -36,6 +37,7 @@ public:
     service_parts& parts() noexcept { return parts_; }
     const std::stop_token& stop_token() const noexcept { return context_.stop; }
     void report(std::exception_ptr error) const noexcept;
+    // Empty after close().
     boost::asio::any_io_executor executor(std::size_t lane) const;
     bool has_serial_loops() const;
     std::size_t limit() const;
@@ -46,8 +48,8 @@ public:
     // For limiter_run.
     void release_slot(limiter_run& run) noexcept;
     void finish(limiter_run& run) noexcept;
-    // Lets `successor` stand for `run` from now on. Returns the executor of its lane, which is empty after close().
-    boost::asio::any_io_executor replace(limiter_run& run, limiter_run& successor) noexcept;
+    // Lets `successor` stand for `run` from now on.
+    void replace(limiter_run& run, limiter_run& successor) noexcept;
 
     // For reservation.
     job_ptr reserve();
@@ -58,6 +60,25 @@ public:
 
 private:
     friend limiter_backend;
+
+    // The lock, for a call that may release it for a while, or end the limiter. It must be held again by the end.
+    class locked_call : public lock_type {
+    public:
+        explicit locked_call(limiter_core& core) noexcept : lock_type(core.lock_), core_(core) {
+            ++core_.calls_;
+            if (!core_.self_) [[unlikely]]
+                core_.self_ = core_.shared_from_this();
+        }
+        locked_call(const locked_call&) = delete;
+
+        ~locked_call() {
+            if (--core_.calls_ == 0 && core_.state_ >= run_state::tidying) [[unlikely]]
+                core_.let_go(*this);
+        }
+
+    private:
+        limiter_core& core_;
+    };
 
     // Rings when the rate allows the next start.
     struct rate_timer {
@@ -85,18 +106,24 @@ private:
     void count_and_release(limiter_run& run) noexcept;
     void end(limiter_run& run) noexcept;
 
-    // Does whatever the state calls for, by the steps below.
-    void dispatch(lock_type& lock) noexcept;
+    // Does whatever the state calls for, by the steps below. An empty limiter calls for nothing.
+    void dispatch(locked_call& lock) noexcept {
+        if (slots_.size() > 0 || !reservations_.empty() || !disposals_.is_at_rest() || rate_timer_ || lanes_.needs_care())
+            take_steps(lock);
+    }
+    void take_steps(locked_call& lock) noexcept;
     // Gives out a free slot. Returns false if there is none, or nobody for it.
     bool grant_slot(lock_type& lock, time_point now) noexcept;
     bool has_reservation_due(time_point now) noexcept;
     void grant_reservation(lock_type& lock, time_point now) noexcept;
     void begin_permit(lock_type& lock) noexcept;
+    void start_permit(lock_type& lock, closure& c, slot held) noexcept;
     std::optional<std::size_t> lane_short_of_batches() noexcept;
-    void post_batch(lock_type& lock, std::size_t lane) noexcept;
     void set_rate_alarm() noexcept;
-    // dispatch(), and then all else that follows when a task has left. The caller keeps the core alive.
-    void follow_up(lock_type lock) noexcept;
+    // dispatch(), and then all else that follows when a task has left.
+    void follow_up(locked_call& lock) noexcept;
+    // Releases the lock for good, and may destroy the core, if the executor has no batch.
+    void let_go(lock_type& lock) noexcept;
 
     const std::string name_;
     const error_handler on_error_;
@@ -109,6 +136,7 @@ private:
     mutable spin_lock lock_; // guards the rest
     run_state state_ = run_state::running;
     unsigned settling_ = 0; // tasks that are no longer active, but whose futures have yet to settle
+    unsigned calls_ = 0;    // the locked_calls in progress
     slot_table slots_;
     lane_set lanes_;
     active_tasks active_;
@@ -119,5 +147,39 @@ private:
     job_ptr idle_event_;                     // made by the first thread that waits for that
     std::shared_ptr<limiter_core> self_;
 };
+
+// These are on the path of every task.
+
+// Fails for a job that has just been cancelled, whose withdraw() is on its way and will count it.
+inline bool limiter_core::claim(closure& c) noexcept {
+    job* const j = job_in(c);
+    if (!j || j->claim(*this))
+        return true;
+    discard_dead(j); // not the last reference: the canceller has one
+    return false;
+}
+
+inline bool limiter_core::begin(limiter_entry& entry, closure& out) noexcept {
+    const slot held = entry.held;
+    out = slots_.begin(entry);
+    if (claim(out))
+        return true;
+    slots_.release(held);
+    return false;
+}
+
+inline void limiter_core::count_and_release(limiter_run& run) noexcept {
+    active_.remove(run);
+    slots_.release(run.about.held);
+    if (run.skipped_for)
+        parts_.tally.withdrawn(*run.skipped_for);
+}
+
+inline void limiter_core::end(limiter_run& run) noexcept {
+    if (run.progress == limiter_run::stage::holds_slot)
+        count_and_release(run);
+    settling_ -= run.progress == limiter_run::stage::settling;
+    run.progress = limiter_run::stage::over;
+}
 
 } // namespace sluice::detail

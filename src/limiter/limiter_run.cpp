@@ -6,41 +6,42 @@
 namespace sluice::detail {
 namespace {
 
-// Takes over from the run of the batch that starts a coroutine task, since the task outlasts that batch.
+// Takes over from the run of the batch that starts a coroutine task, once the task is seen to outlast that batch.
 class limiter_coroutine_run final : public limiter_run {
 public:
-    explicit limiter_coroutine_run(limiter_run& batch_run)
-        : limiter_run(batch_run.core(), batch_run.core().shared_from_this()), batch_run_(&batch_run),
-          executor_(core().replace(batch_run, *this)) {}
-
-    // If the coroutine could not be launched, it is the batch's run that hears of the failure.
-    ~limiter_coroutine_run() override {
-        if (batch_run_)
-            core().replace(*this, *batch_run_);
-    }
+    explicit limiter_coroutine_run(limiter_run& batch_run) noexcept
+        : limiter_run(batch_run.core(), finisher::itself), batch_run_(&batch_run) {}
 
 private:
     boost::asio::any_io_executor executor() override {
-        if (!executor_) // the limiter was destroyed just as the task began
+        boost::asio::any_io_executor lane = core().executor(batch_run_->about.held.lane);
+        if (!lane) // the limiter was destroyed just as the task began
             throw_error(errc::shut_down, "limiter " + in_quotes(core().parts().name));
-        return std::move(executor_);
+        return lane;
     }
 
-    void starting(job*) override { batch_run_ = nullptr; }
-    void resuming(job&) noexcept override { resumed_.emplace(core()); }
+    void outlasts_launch() noexcept override { core().replace(*std::exchange(batch_run_, nullptr), *this); }
+
+    void resuming(job&) noexcept override {
+        if (!batch_run_) // else the batch has counted it
+            resumed_.emplace(core());
+    }
     void suspending() noexcept override { resumed_.reset(); }
 
-    limiter_run* batch_run_; // until the coroutine starts
-    boost::asio::any_io_executor executor_;
-    std::optional<inside> resumed_;
+    limiter_run& current() noexcept { return batch_run_ ? *batch_run_ : *this; }
+    void returned(const run_result& result) noexcept override { current().limiter_run::returned(result); }
+    void ended(run_result result) noexcept override { current().limiter_run::ended(std::move(result)); }
+
+    limiter_run* batch_run_; // until the coroutine first suspends
+    std::optional<inside_task> resumed_;
 };
 
 } // namespace
 
 void limiter_run::skipped(errc why) noexcept {
     skipped_for = fate_of(why);
-    if (const auto core = std::move(keep_))
-        core->finish(*this);
+    if (finisher_ == finisher::itself)
+        core_->finish(*this);
 }
 
 // The slot is given back before the future settles, so whoever waits for that finds it free.
@@ -56,8 +57,8 @@ void limiter_run::ended(run_result result) noexcept {
         core_->parts().tally.timed_out();
     if (result.unclaimed)
         core_->report(std::move(result.unclaimed));
-    if (const auto core = std::move(keep_))
-        core->finish(*this);
+    if (finisher_ == finisher::itself)
+        core_->finish(*this);
 }
 
 std::unique_ptr<coroutine_observer> limiter_run::for_coroutine() {

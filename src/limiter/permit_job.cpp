@@ -15,49 +15,56 @@ std::stop_token permit::get_stop_token() const {
 
 namespace detail {
 
-boost::intrusive_ptr<permit_job::ticket> permit_job::offer(service_parts& service, const task_options& settings,
-                                                           offer_mode mode) {
-    const boost::intrusive_ptr<permit_job> j(new permit_job);
-    task t = to_task(j);
-    auto answer = j->make_ticket();
+job_ptr permit_job::offer(service_parts& service, const task_options& settings, offer_mode mode) {
+    boost::intrusive_ptr<permit_job> j(new permit_job);
+    task t = to_first_task(*j);
+    job_ptr answer;
+    if (settings.timeout == duration::never()) {
+        answer = std::move(j);
+    } else {
+        j->timeout_ = std::make_unique<timeout_state>();
+        answer = j->timeout_->answer = new ticket(*j);
+    }
     service.entrance.try_offer(t, settings, mode);
     return answer;
 }
 
-permit permit_job::await(ticket& answer) noexcept {
+permit permit_job::await(job& answer) noexcept {
     wait_until_finished(answer);
     return answer.succeeded() ? std::move(value_of<permit>(answer)) : permit();
-}
-
-limiter_run& permit_job::make_run(limiter_core& core) noexcept {
-    return run_.emplace(core, core.shared_from_this());
 }
 
 void permit_job::begin() noexcept {
     if (!start_run(*this, *run_))
         return;
-    if (details() && details()->end_by != never)
-        on_limiter_stop_.emplace(run_->core().stop_token(), stop_job{this});
     permit granted{job_ptr(this)};
-    if (const auto waiting = std::move(ticket_); waiting->start()) {
+    if (!timeout_) {
+        store(std::move(granted));
+        finish();
+        return;
+    }
+    timeout_->on_limiter_stop.emplace(run_->core().stop_token(), stop_job{this});
+    if (const auto waiting = std::move(timeout_->answer); waiting->start()) {
         waiting->store(std::move(granted));
         waiting->finish();
     }
 }
 
 void permit_job::end() noexcept {
-    on_limiter_stop_.reset();
+    if (!timeout_)
+        return run_->ended({});
+    timeout_->on_limiter_stop.reset();
     end_run(*this, nullptr, *run_, nullptr);
 }
 
 // Only the limiter can stop a permit that has no timeout, so that needs no token of its own.
 std::stop_token permit_job::permit_token() {
-    return on_limiter_stop_ ? stop_token() : run_->core().stop_token();
+    return timeout_ ? stop_token() : run_->core().stop_token();
 }
 
 // If there is still a ticket, the job has ended without a slot.
 void permit_job::destroy_callable() noexcept {
-    if (const auto waiting = std::move(ticket_))
+    if (const auto waiting = timeout_ ? std::move(timeout_->answer) : nullptr)
         waiting->cancel(error(), false);
 }
 

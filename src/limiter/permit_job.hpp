@@ -8,10 +8,27 @@
 
 namespace sluice::detail {
 
-// The task behind a permit. It has no body: it starts when it gets its slot, and ends when the permit is released.
-class permit_job final : public job {
+// The task behind a permit. It has no body: it begins when it gets its slot, and ends when the permit is released.
+//
+// An acquire waits for a job whose value is the permit. That is usually this one, which so finishes as the task begins.
+class permit_job final : public value_job<permit> {
 public:
-    // The job that an acquire waits for. Its value is the permit.
+    permit_job() noexcept { set_futureless(); }
+
+    // Offers a new one to `service`, and returns the job to wait for.
+    static job_ptr offer(service_parts& service, const task_options& settings, offer_mode mode);
+    // The permit of an acquire that was refused or given a slot at once. Another thread may be just starting it.
+    static permit await(job& answer) noexcept;
+
+    // Under the limiter's lock, as the job leaves the table.
+    limiter_run& make_run(limiter_core& core) noexcept { return run_.emplace(core, limiter_run::finisher::itself); }
+    // Then, with no lock held. Gives the permit to the acquire, unless the job has been cancelled or is overdue.
+    void begin() noexcept;
+    void end() noexcept;
+    std::stop_token permit_token();
+
+private:
+    // A job with a timeout must go on running for that to stop it, so its acquire waits for one of these instead.
     class ticket final : public value_job<permit> {
     public:
         explicit ticket(permit_job& wanted) noexcept : wanted_(&wanted) {}
@@ -22,30 +39,17 @@ public:
         const job_ptr wanted_;
     };
 
-    permit_job() noexcept { set_futureless(); }
+    struct timeout_state : recycled {
+        boost::intrusive_ptr<ticket> answer; // until the acquire has had it
+        std::optional<std::stop_callback<stop_job>> on_limiter_stop;
+    };
 
-    // Offers a new one to `service`, and returns its ticket.
-    static boost::intrusive_ptr<ticket> offer(service_parts& service, const task_options& settings, offer_mode mode);
-    // The permit of a job that was refused or given a slot at once. Another thread may be just starting it.
-    static permit await(ticket& answer) noexcept;
-
-    // Only before the job is offered.
-    boost::intrusive_ptr<ticket> make_ticket() { return ticket_ = new ticket(*this); }
-
-    // Under the limiter's lock, as the job leaves the table.
-    limiter_run& make_run(limiter_core& core) noexcept;
-    // Then, with no lock held. Gives the permit to the ticket, unless the job has been cancelled or is overdue.
-    void begin() noexcept;
-    void end() noexcept;
-    std::stop_token permit_token();
-
-private:
     bool is_permit() const noexcept override { return true; }
+    void interrupt(bool) noexcept override { cancel_unstarted(errc::cancelled); }
     void destroy_callable() noexcept override;
 
-    boost::intrusive_ptr<ticket> ticket_; // until the acquire has its answer
     std::optional<limiter_run> run_;
-    std::optional<std::stop_callback<stop_job>> on_limiter_stop_; // only with a timeout
+    std::unique_ptr<timeout_state> timeout_;
 };
 
 } // namespace sluice::detail

@@ -11,10 +11,11 @@ void reservation_job::destroy_callable() noexcept {
 
 job_ptr limiter_core::reserve() {
     const boost::intrusive_ptr<reservation_job> j(new reservation_job(shared_from_this()));
-    lock_type lock(lock_);
+    locked_call lock(*this);
     if (state_ != run_state::running) {
         lock.unlock();
         j->cancel(errc::shut_down, false);
+        lock.lock();
         return j;
     }
     j->sequence = slots_.accepted();
@@ -54,7 +55,7 @@ void limiter_core::grant_reservation(lock_type& lock, time_point now) noexcept {
 bool limiter_core::use_reservation(std::size_t lane, task& t) {
     parts_.entrance.prepare(t, {});
     auto entry = std::make_unique<limiter_entry>(t);
-    lock_type lock(lock_);
+    locked_call lock(*this);
     if (state_ >= run_state::stop || !slots_.add_with_slot(std::move(entry), t, *this, lane))
         return false;
     --reserved_;
@@ -63,10 +64,10 @@ bool limiter_core::use_reservation(std::size_t lane, task& t) {
 }
 
 void limiter_core::cancel_reservation(std::size_t lane) noexcept {
-    lock_type lock(lock_);
+    locked_call lock(*this);
     --reserved_;
     slots_.release(slots_.reserved(lane));
-    follow_up(std::move(lock));
+    follow_up(lock);
 }
 
 reservation::~reservation() {
@@ -85,9 +86,8 @@ void reservation::run(task t) {
 
 permit reservation::to_permit() {
     const boost::intrusive_ptr<permit_job> j(new permit_job);
-    const auto ticket = j->make_ticket();
-    run(to_task(j));
-    return permit_job::await(*ticket);
+    run(to_first_task(*j));
+    return permit_job::await(*j);
 }
 
 job_ptr reserve_place(limiter_core& core) {

@@ -6,6 +6,8 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <optional>
+
 namespace sluice::detail {
 
 // A limiter's decisions: who has a slot, and who gets the next. It has no threads, locks or clocks.
@@ -32,6 +34,9 @@ public:
     verdict add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode, time_point now);
     // The same for a task that comes with a slot.
     bool add_with_slot(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, std::size_t lane) noexcept;
+
+    // Accepts a permit, and has it begin, if it need not wait for that. No task that is waiting may be able to start.
+    std::optional<slot> begin_at_once(const job& permit, time_point now);
 
     // Gives a slot to the waiting task whose turn it is. can_grant() must be true.
     void grant_next(time_point now) noexcept;
@@ -73,6 +78,9 @@ private:
         std::size_t slots = 0;
     };
 
+    key_state& key_of(const job* j) {
+        return takes_keys_ && j && j->details() ? keys_.get(j->details()->key) : keys_.empty_key();
+    }
     slot take_slot(key_state& key, time_point now) noexcept;
     void give_slot(limiter_entry& entry, slot held) noexcept;
     entry_line& line_of(limiter_entry& entry) noexcept;
@@ -96,5 +104,97 @@ private:
 
 // The limit that `value` gives. Throws std::invalid_argument naming `setting` if it is below 1.
 std::size_t checked_limit(count value, const char* setting);
+
+// These are on the path of every task.
+
+[[gnu::always_inline]] inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode,
+                        time_point now) {
+    job* const j = job_in(t);
+    key_state& key = key_of(j);
+    const bool starts = has_free_slot(now) && keys_.may_start(key);
+    BOOST_ASSERT(!starts || key.waiting.empty());
+    entry->sequence = accepted_;
+    entry->held.key = &key;
+
+    verdict v = verdict::accepted;
+    if (!starts && keys_.is_full(key))
+        v = verdict::key_full;
+    else if (!starts && (mode == offer_mode::at_once || waiting_ >= capacity_ || (order_ && !order_->try_push(*entry))))
+        v = verdict::queue_full;
+    else if (j && !j->enter(host))
+        v = verdict::dead;
+    if (v == verdict::dead && !starts && order_)
+        order_->erase(*entry);
+    if (v != verdict::accepted) {
+        keys_.forget_if_unused(key);
+        return v;
+    }
+
+    ++accepted_;
+    limiter_entry& added = arrivals_.add(std::move(entry), t);
+    if (starts) {
+        give_slot(added, take_slot(key, now));
+    } else {
+        added.is_in_order = order_ != nullptr;
+        keys_.push(added);
+        ++waiting_;
+    }
+    return v;
+}
+
+[[gnu::always_inline]] inline void slot_table::grant_next(time_point now) noexcept {
+    BOOST_ASSERT(can_grant(now));
+    auto& entry = order_ ? pop_order() : *keys_.next();
+    unqueue(entry);
+    give_slot(entry, take_slot(*entry.held.key, now));
+}
+
+// The search starts after the lane that was chosen last, so that lanes with the same load take turns.
+[[gnu::always_inline]] inline slot slot_table::take_slot(key_state& key, time_point now) noexcept {
+    BOOST_ASSERT(has_free_slot(now));
+    std::size_t fewest = next_lane_;
+    for (std::size_t i = 1; i < lanes_.size(); ++i) {
+        if (const std::size_t lane = (next_lane_ + i) % lanes_.size(); lanes_[lane].slots < lanes_[fewest].slots)
+            fewest = lane;
+    }
+    next_lane_ = fewest + 1 == lanes_.size() ? 0 : fewest + 1;
+    ++lanes_[fewest].slots;
+    ++under_way_;
+    keys_.started(key);
+    if (rate_)
+        rate_->take(now);
+    return {&key, fewest};
+}
+
+[[gnu::always_inline]] inline void slot_table::release(slot held) noexcept {
+    BOOST_ASSERT(under_way_ > 0 && lanes_[held.lane].slots > 0);
+    --lanes_[held.lane].slots;
+    --under_way_;
+    keys_.ended(*held.key);
+}
+
+[[gnu::always_inline]] inline entry_line& slot_table::line_of(limiter_entry& entry) noexcept {
+    const job* j = job_in(entry.work);
+    return j && j->is_permit() ? ready_permits_ : lanes_[entry.held.lane].ready;
+}
+
+[[gnu::always_inline]] inline void slot_table::give_slot(limiter_entry& entry, slot held) noexcept {
+    entry.held = held;
+    entry.has_slot = true;
+    line_of(entry).push_back(entry);
+}
+
+[[gnu::always_inline]] inline void slot_table::unqueue(limiter_entry& entry) noexcept {
+    if (order_ && std::exchange(entry.is_in_order, false))
+        order_->erase(entry);
+    keys_.erase(entry);
+    --waiting_;
+}
+
+[[gnu::always_inline]] inline closure slot_table::begin(limiter_entry& entry) noexcept {
+    BOOST_ASSERT(entry.has_slot);
+    line_of(entry).erase(entry_line::s_iterator_to(entry));
+    return arrivals_.remove(entry);
+}
 
 } // namespace sluice::detail

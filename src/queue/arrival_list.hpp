@@ -10,8 +10,12 @@
 
 namespace sluice::detail {
 
+// For a node that is never asked whether it is in a list, and so need not be cleared as it leaves one.
+using plain_link = boost::intrusive::link_mode<boost::intrusive::normal_link>;
+using plain_hook = boost::intrusive::list_base_hook<plain_link>;
+
 // A task in a node of its own, with what a task_order may ask about it.
-struct task_node : recycled, queued_facts, boost::intrusive::list_base_hook<> {
+struct task_node : recycled, queued_facts, plain_hook {
     // The task itself comes later, in arrival_list::add().
     explicit task_node(task& t) noexcept {
         priority = priority_of(closure_of(t));
@@ -19,7 +23,7 @@ struct task_node : recycled, queued_facts, boost::intrusive::list_base_hook<> {
             label = j->label();
     }
 
-    closure work{};
+    closure work;
 };
 
 // Owns such nodes in the order of their arrival, whatever order they leave in. It has no lock.
@@ -36,7 +40,7 @@ public:
     Node& add(std::unique_ptr<Node> node, task& t) noexcept {
         if (job* j = job_in(t))
             set_entry(*j, node.get());
-        node->work = release(t);
+        release_into(node->work, t);
         nodes_.push_back(*node);
         return *node.release();
     }
@@ -52,7 +56,7 @@ public:
     }
 
 private:
-    boost::intrusive::list<task_node> nodes_;
+    boost::intrusive::list<task_node, boost::intrusive::base_hook<plain_hook>> nodes_;
 };
 
 } // namespace sluice::detail

@@ -24,58 +24,57 @@ private:
     }
 };
 
-} // namespace
+// Stands for a job in a watch, until the job finishes.
+class watched_job final : public context_watch::dependent, public job_waiter, public recycled, public counted<watched_job> {
+public:
+    watched_job(std::shared_ptr<context_watch> watch, job& j) noexcept
+        : job_waiter(milestone::finished), watch_(std::move(watch)), job_(&j) {}
 
-struct context_watch::entry final : job_waiter, recycled, boost::intrusive::list_base_hook<> {
-    entry(std::shared_ptr<context_watch> w, job& j) noexcept
-        : job_waiter(milestone::finished), watch(std::move(w)), target(j) {}
+private:
+    void wake() noexcept override { boost::intrusive_ptr(this, false)->watch_->remove(*this); }
+    void hold() noexcept override { intrusive_ptr_add_ref(this); }
+    void on_context_end() noexcept override { boost::intrusive_ptr(this, false)->job_->cancel(errc::shut_down, true); }
 
-    void wake() noexcept override {
-        {
-            const std::lock_guard lock(watch->mutex_);
-            if (is_linked())
-                watch->entries_.erase(watch->entries_.iterator_to(*this));
-        }
-        delete this;
-    }
-
-    const std::shared_ptr<context_watch> watch;
-    job& target;
-    std::function<void()> let_go;
+    const std::shared_ptr<context_watch> watch_;
+    const job_ptr job_;
 };
+
+} // namespace
 
 std::shared_ptr<context_watch> context_watch::of(execution_context& context) {
     return boost::asio::use_service<watch_service>(context).watch;
 }
 
-void context_watch::add(job& j, std::function<void()> let_go) {
-    auto fresh = std::make_unique<entry>(shared_from_this(), j);
-    fresh->let_go = std::move(let_go);
-    std::unique_lock lock(mutex_);
-    if (has_ended_) {
-        lock.unlock();
+void context_watch::add(job& j) {
+    boost::intrusive_ptr<watched_job> watched(new watched_job(shared_from_this(), j));
+    if (add(*watched))
+        j.attach(*watched.detach());
+    else
         j.cancel(errc::shut_down, true);
-        return;
-    }
-    entries_.push_back(*fresh);
-    lock.unlock();
-    j.attach(*fresh.release());
+}
+
+bool context_watch::add(dependent& d) noexcept {
+    const std::lock_guard lock(lock_);
+    if (!has_ended_)
+        dependents_.push_back(d);
+    return !has_ended_;
+}
+
+void context_watch::remove(dependent& d) noexcept {
+    const std::lock_guard lock(lock_);
+    if (d.is_linked())
+        dependents_.erase(dependents_.iterator_to(d));
 }
 
 void context_watch::end() noexcept {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     has_ended_ = true;
-    while (!entries_.empty()) {
-        // The job is alive: it has yet to wake this entry, which would take the lock.
-        auto& first = static_cast<entry&>(entries_.front());
-        job_ptr j(&first.target);
-        std::function<void()> let_go = std::exchange(first.let_go, nullptr);
-        entries_.pop_front();
+    while (!dependents_.empty()) {
+        dependent& first = dependents_.front();
+        dependents_.pop_front();
+        first.hold();
         lock.unlock();
-        if (let_go)
-            std::exchange(let_go, nullptr)();
-        j->cancel(errc::shut_down, true);
-        j.reset();
+        first.on_context_end();
         lock.lock();
     }
 }

@@ -1,5 +1,6 @@
 #include "task/coroutine.hpp"
 
+#include "core/call_guard.hpp"
 #include "core/scope.hpp"
 #include "task/carried_context.hpp"
 #include "task/serial_queue.hpp"
@@ -7,15 +8,16 @@
 #include <sluice/detail/make_job.hpp>
 #include <sluice/detail/submit_calls.hpp>
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/cancellation_signal.hpp>
+#include <boost/asio/cancellation_state.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/multiple_exceptions.hpp>
 
 namespace sluice::detail {
-namespace {
 
 namespace asio = boost::asio;
+
+namespace {
 
 // Whether this is how a cancellation comes out of an awaited operation.
 bool is_cancellation(const std::exception_ptr& error) noexcept {
@@ -30,70 +32,42 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
     }
 }
 
-// Makes a coroutine a task to the calls that ask. It has no runner, so a blocking wait in it runs no other task.
-const task_context in_coroutine;
+} // namespace
 
 // One run of a coroutine task, and the serial executor that it runs on. The executor may outlive the task, for the I/O
 // objects and coroutines that the task leaves behind. Once the task has ended it is a plain strand.
 //
 // Only the thread that has the queue's turn touches the fields.
-class coroutine_run final : public serial_queue {
+class coroutine_run final : public serial_queue, private token_user, private job_waiter {
 public:
     coroutine_run(job& j, const asio::any_io_executor& inner, run_observer& observer)
-        : serial_queue(inner), stop_(j.stop_token()), job_(&j), observer_(&observer) {}
+        : serial_queue(inner), job_waiter(milestone::finished), job_(&j), observer_(&observer) {}
 
     // `own` is the observer, if this run is to own it.
     void launch(const task_context* context, std::unique_ptr<coroutine_observer> own) noexcept {
         own_observer_ = std::move(own);
-        if (context) {
-            pool_stop_.emplace(context->stop, stop_job{job_.get()});
-            coroutine_stop_.emplace(context->coroutine_stop, stop_job{job_.get()});
-        }
+        unheard_context_ = context;
         run_first();
     }
 
     bool has_ended() const noexcept { return !job_; }
 
+    void on_return(std::exception_ptr error) noexcept {
+        if (error)
+            hear_context();
+        if (error && job_->stop_requested() && is_cancellation(error))
+            end(nullptr, false, errc::cancelled);
+        else
+            end(std::move(error), false, {});
+    }
+
+    void on_destroyed() noexcept {
+        // When the launch throws, Asio may destroy the coroutine later, after start() has ended the task.
+        if (!is_spawning_ && !has_ended())
+            end(nullptr, false, errc::shut_down);
+    }
+
 private:
-    // co_spawn's handler. If it is destroyed uncalled, the executor has destroyed the coroutine.
-    class on_end {
-    public:
-        explicit on_end(coroutine_run& run) noexcept : run_(&run) {}
-        on_end(on_end&&) noexcept = default;
-
-        ~on_end() {
-            // When co_spawn throws, Asio may destroy this later, after start() has ended the task.
-            if (run_ && !run_->is_spawning_ && !run_->has_ended())
-                run_->end(nullptr, false, errc::shut_down);
-        }
-
-        void operator()(std::exception_ptr error) {
-            const auto run = std::move(run_);
-            if (error && run->stop_.stop_requested() && is_cancellation(error))
-                run->end(nullptr, false, errc::cancelled);
-            else
-                run->end(std::move(error), false, {});
-        }
-
-    private:
-        boost::intrusive_ptr<coroutine_run> run_;
-    };
-
-    // A cancellation signal is not thread-safe, so the request is posted to the coroutine's own executor. It is then
-    // emitted while the coroutine is suspended, which is why one that comes between two operations is not lost.
-    struct cancel_on_stop {
-        void operator()() const noexcept {
-            persist("a coroutine task", [this] {
-                run->post([pin = boost::intrusive_ptr(run)] {
-                    if (!pin->has_ended())
-                        pin->signal_.emit(asio::cancellation_type::terminal);
-                });
-            });
-        }
-
-        coroutine_run* run;
-    };
-
     void start() noexcept override {
         std::exception_ptr error = std::exchange(context_error_, nullptr);
         bool vetoed = true;
@@ -109,27 +83,74 @@ private:
     }
 
     void spawn() {
-        const task_frame frame(job_.get(), &in_coroutine);
-        const scoped_value spawning(is_spawning_, true);
-        cancel_on_stop_.emplace(stop_, cancel_on_stop{this});
-        coroutine_body body;
-        job_->make_coroutine(body);
-        asio::co_spawn(get_executor(), std::move(*body.awaitable),
-                       asio::bind_cancellation_slot(signal_.slot(), on_end(*this)));
+        const task_frame frame(job_.get(), &in_coroutine_);
+        {
+            const scoped_value spawning(is_spawning_, true);
+            coroutine_body body{coroutine_end(*this)};
+            job_->make_coroutine(body);
+            const asio::cancellation_state cancellation(signal_.slot());
+            asio::detail::awaitable_thread<asio::any_io_executor>(std::move(*body.frame), get_executor(),
+                                                                  signal_.slot(), cancellation)
+                .launch();
+        }
+        if (!has_ended())
+            outlast_launch();
+    }
+
+    // What a task needs only once it has suspended: to count as work, and to be cancelled by a stop request.
+    void outlast_launch() noexcept {
+        add_work();
+        has_suspended_ = true;
+        if (own_observer_)
+            own_observer_->outlasts_launch();
+        hear_context();
+        intrusive_ptr_add_ref(this); // for wake()
+        if (!job_->attach_for_stop(*this)) {
+            intrusive_ptr_release(this); // not the last: the launch has one
+            persist("a coroutine task", [this] { cancel(); }); // ahead of a completion that is already queued
+        }
+    }
+
+    void on_token_wanted() noexcept override { hear_context(); }
+
+    void hear_context() noexcept {
+        if (const task_context* context = std::exchange(unheard_context_, nullptr)) {
+            pool_stop_.emplace(context->stop, stop_job{job_.get()});
+            coroutine_stop_.emplace(context->coroutine_stop, stop_job{job_.get()});
+        }
+    }
+
+    // A cancellation signal is not thread-safe, so a stop request is posted to the coroutine's own executor. It is then
+    // emitted while the coroutine is suspended, which is why one that comes between two operations is not lost.
+    void wake() noexcept override {
+        const boost::intrusive_ptr<coroutine_run> attached(this, false);
+        if (const call_guard::pass is_active(stop_guard_); is_active)
+            persist("a coroutine task", [&] { post([attached] { attached->cancel(); }); });
+    }
+
+    void cancel() {
+        if (!has_ended())
+            signal_.emit(asio::cancellation_type::terminal);
     }
 
     void end(std::exception_ptr error, bool vetoed, errc why) noexcept {
-        // These wait for a callback that another thread is inside, so nothing uses the executor for this task later.
-        cancel_on_stop_.reset();
+        // These wait for a request that another thread is passing on, so nothing uses the executor for this task later.
+        if (has_suspended_ && job_->detach_from_stop())
+            intrusive_ptr_release(this); // not the last: the caller has one
+        else if (has_suspended_)
+            stop_guard_.close();
+        unheard_context_ = nullptr;
         pool_stop_.reset();
         coroutine_stop_.reset();
-        signal_.slot().clear(); // what co_spawn left there holds this run's executor, and so this run
-        const job_ptr j = std::move(job_);
+        signal_.slot().clear(); // what an operation left there may hold this run's executor, and so this run
+        ended_job_ = std::move(job_);
         const auto own = std::move(own_observer_);
         if (own && std::exchange(is_resumed_, false))
             own->suspending();
-        end_run(*j, nullptr, *observer_, std::move(error), vetoed, why);
+        end_run(*ended_job_, nullptr, *observer_, std::move(error), vetoed, why);
         values_.leave();
+        if (has_suspended_)
+            remove_work();
     }
 
     void enter() noexcept override {
@@ -148,27 +169,46 @@ private:
         if (std::exchange(is_resumed_, false))
             own_observer_->suspending();
         values_.leave();
+        ended_job_.reset();
     }
 
     void invoke(void (*call)(void*), void* h) override {
-        const job_ptr j = job_;
-        const task_frame frame(j.get(), j ? &in_coroutine : nullptr);
+        const task_frame frame(job_.get(), job_ ? &in_coroutine_ : nullptr);
         call(h);
     }
 
-    const std::stop_token stop_;
-    job_ptr job_; // null once the task has ended
+    // It has no runner, so a blocking wait in the coroutine runs no other task.
+    const task_context in_coroutine_{.token_user = this};
+    job_ptr job_;       // null once the task has ended
+    job_ptr ended_job_; // for the rest of that turn, since a frame refers to it
     run_observer* observer_;
     std::unique_ptr<coroutine_observer> own_observer_;
     carried_context values_;
     std::exception_ptr context_error_;
-    bool is_spawning_ = false; // if co_spawn throws, start() ends the task with that exception
+    bool is_spawning_ = false; // if the launch throws, start() ends the task with that exception
+    bool has_suspended_ = false;
     bool is_resumed_ = false;
+    call_guard stop_guard_;
     asio::cancellation_signal signal_;
+    const task_context* unheard_context_ = nullptr; // that of the launch, until the two below listen to it
     std::optional<std::stop_callback<stop_job>> pool_stop_;
     std::optional<std::stop_callback<stop_job>> coroutine_stop_;
-    std::optional<std::stop_callback<cancel_on_stop>> cancel_on_stop_;
 };
+
+// It is made before the run's executor has been given to anyone.
+coroutine_end::coroutine_end(coroutine_run& run) noexcept : run_(&run) {
+    run.add_unshared_references(1);
+}
+
+void coroutine_end::operator()(std::exception_ptr error) noexcept {
+    boost::intrusive_ptr(std::exchange(run_, nullptr), false)->on_return(std::move(error));
+}
+
+void coroutine_end::drop() noexcept {
+    boost::intrusive_ptr(run_, false)->on_destroyed();
+}
+
+namespace {
 
 void run_to_end(job& j, const task_context* context, run_observer& observer) {
     // A stop request posts to it from another thread, whatever the program has made of the default concurrency hint.

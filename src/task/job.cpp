@@ -12,12 +12,6 @@ constexpr closure_ops remains_ops{[](closure& c) { job_ptr(c.as<job*>(), false)-
                                   [](closure& c) noexcept { job_ptr(c.as<job*>(), false)->destroy_callable(); }, false,
                                   true};
 
-task remains_of(job_ptr j) noexcept {
-    closure c{.storage = {}, .ops = &remains_ops};
-    ::new (static_cast<void*>(c.storage)) job*(j.detach());
-    return adopt(c);
-}
-
 } // namespace
 
 job::job() noexcept = default;
@@ -164,7 +158,7 @@ void job::end_unstarted(lock_type& lock, errc why, task_owner* disposer) noexcep
         if (has_listeners)
             request_stop();
         if (disposer && !is_permit())
-            disposer->dispose(remains_of(this));
+            disposer->dispose(task_of(this, remains_ops));
         else
             destroy_callable();
         context.reset();
@@ -181,12 +175,26 @@ void job::interrupt(bool may_stop) noexcept {
 void job::request_stop() noexcept {
     lock_type lock(lock_);
     stop_requested_ = true;
-    std::stop_source source = stop_;
+    std::stop_source source = stop_; // it has no state if nobody has asked for the token
+    job_waiter* const waiter = std::exchange(stop_waiter_, nullptr);
     lock.unlock();
-    if (!source.stop_possible()) // nobody has asked for the token
-        return;
     const task_frame holding(*this); // the user's stop callbacks run here
     source.request_stop();
+    if (waiter)
+        waiter->wake();
+}
+
+bool job::attach_for_stop(job_waiter& w) noexcept {
+    const std::lock_guard lock(lock_);
+    BOOST_ASSERT(!stop_waiter_);
+    if (!stop_requested_)
+        stop_waiter_ = &w;
+    return !stop_requested_;
+}
+
+bool job::detach_from_stop() noexcept {
+    const std::lock_guard lock(lock_);
+    return std::exchange(stop_waiter_, nullptr) != nullptr;
 }
 
 bool job::stop_requested() const noexcept {
@@ -267,8 +275,10 @@ void job::announce(lock_type& lock, milestone m) noexcept {
 }
 
 void job::attach(job_waiter& w) noexcept {
-    lock_type lock(lock_);
     BOOST_ASSERT(!w.next_);
+    if (reached(w.until_))
+        return w.wake();
+    lock_type lock(lock_);
     if (reached(w.until_)) {
         lock.unlock();
         return w.wake();

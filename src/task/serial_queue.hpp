@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sluice/detail/counted.hpp>
 #include <sluice/detail/posted_operation.hpp>
 #include <sluice/detail/recycler.hpp>
 #include <sluice/detail/spin_lock.hpp>
@@ -7,12 +8,11 @@
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/intrusive/slist.hpp>
 #include <boost/smart_ptr/intrusive_ptr.hpp>
-#include <boost/smart_ptr/intrusive_ref_counter.hpp>
 
 namespace sluice::detail {
 
 // A strand that can do something around its handlers, which Asio's cannot: a coroutine task's executor needs that.
-class serial_queue : public recycled, public boost::intrusive_ref_counter<serial_queue>, private posted_operation {
+class serial_queue : public recycled, public counted<serial_queue>, private posted_operation {
 public:
     template <bool Tracked>
     class executor;
@@ -37,6 +37,9 @@ protected:
     virtual void leave() noexcept = 0;
     // Runs one handler by calling `call(handler)`.
     virtual void invoke(void (*call)(void*), void* handler) = 0;
+    // Outstanding work on the inner executor.
+    void add_work() noexcept;
+    void remove_work() noexcept;
 
 private:
     struct handler : recycled, boost::intrusive::slist_base_hook<> {
@@ -65,8 +68,6 @@ private:
     void schedule(bool may_run_inline);
     void run() override;
     void drop() noexcept override;
-    void add_work() noexcept;
-    void remove_work() noexcept;
     void update_work_guard() noexcept;
 
     const boost::asio::any_io_executor inner_;

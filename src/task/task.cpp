@@ -25,9 +25,7 @@ struct bare_body {
 } // namespace
 
 task to_task(job_ptr j) noexcept {
-    closure c{.storage = {}, .ops = &job_ops};
-    ::new (static_cast<void*>(c.storage)) job*(j.detach());
-    return adopt(c);
+    return task_of(std::move(j), job_ops);
 }
 
 task with_job(task t) {

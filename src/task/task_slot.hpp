@@ -43,6 +43,14 @@ inline void release_into(closure& slot, task& t) noexcept {
     held.ops = nullptr;
 }
 
+// A task that holds a reference to `j`, and does with it what `ops` say.
+inline task task_of(job_ptr j, const closure_ops& ops) noexcept {
+    task t;
+    ::new (static_cast<void*>(closure_of(t).storage)) job*(j.detach());
+    closure_of(t).ops = &ops;
+    return t;
+}
+
 inline task adopt(const closure& c) noexcept {
     task t;
     closure_of(t) = c;

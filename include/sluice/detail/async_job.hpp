@@ -81,11 +81,11 @@ public:
         auto* canceller =
             slot.is_connected() ? &slot.template emplace<async_job_canceller>(Outcome::cancelled) : nullptr;
         self->job_ = typename Outcome::holder(std::forward<Begin>(begin)());
-        const job_ptr started(job_of(self->job_));
+        job& started = *job_of(self->job_);
         if (canceller)
-            canceller->attach(*started, *self.release().ptr());
+            canceller->attach(started, *self.release().ptr());
         else
-            started->attach(*self.release().ptr());
+            started.attach(*self.release().ptr());
     }
 
     void wake() noexcept override {

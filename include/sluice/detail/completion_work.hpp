@@ -20,16 +20,25 @@ template <class Executor>
 class completion_work {
     static constexpr auto tracked = boost::asio::execution::outstanding_work_t::tracked_t();
     static constexpr auto never_inline = boost::asio::execution::blocking_t::never_t();
+    static constexpr bool can_defer = boost::asio::can_require_v<const Executor&, decltype(never_inline)>;
+
+    // Tracking comes last, since each copy of an executor that tracks work changes a shared count.
+    static auto keep(const Executor& e) {
+        if constexpr (can_defer)
+            return boost::asio::prefer(boost::asio::require(e, never_inline), tracked);
+        else
+            return boost::asio::prefer(e, tracked);
+    }
 
 public:
-    explicit completion_work(const Executor& e) : executor_(boost::asio::prefer(e, tracked)) {}
+    explicit completion_work(const Executor& e) : executor_(keep(e)) {}
 
     template <class F, class Allocator>
     void post(F f, const Allocator& allocator) const {
-        if constexpr (boost::asio::can_require_v<const tracking&, decltype(never_inline)>) {
-            boost::asio::prefer(boost::asio::require(executor_, never_inline),
-                                boost::asio::execution::allocator(allocator))
-                .execute(std::move(f));
+        if constexpr (can_defer && std::is_same_v<Allocator, std::allocator<void>>) {
+            executor_.execute(std::move(f));
+        } else if constexpr (can_defer) {
+            boost::asio::prefer(executor_, boost::asio::execution::allocator(allocator)).execute(std::move(f));
         } else { // such as that of an any_completion_handler
             boost::asio::require(boost::asio::system_executor(), never_inline)
                 .execute([e = executor_, f = std::move(f)]() mutable { e.execute(std::move(f)); });
@@ -37,8 +46,7 @@ public:
     }
 
 private:
-    using tracking = std::decay_t<decltype(boost::asio::prefer(std::declval<const Executor&>(), tracked))>;
-    tracking executor_;
+    decltype(keep(std::declval<const Executor&>())) executor_;
 };
 
 // A Networking TS executor, such as io_context::strand.

@@ -121,10 +121,14 @@ public:
     bool is_shared() const noexcept { return is_shared_.load(std::memory_order_relaxed); }
     void set_shared() noexcept { is_shared_.store(true, std::memory_order_relaxed); }
 
-    // Wakes `w` at once if its milestone has passed.
+    // Wakes `w` at once if its milestone has passed. It does not touch the job after that.
     void attach(job_waiter& w) noexcept;
     // False if `w` has been woken, or is about to be.
     bool detach(job_waiter& w) noexcept;
+
+    // The same two for the next stop request, for one waiter at a time. The first fails if there has been one.
+    bool attach_for_stop(job_waiter& w) noexcept;
+    bool detach_from_stop() noexcept;
 
     // When the calling task may run this job instead of waiting for it: time_point::min() means now.
     virtual time_point runnable_at() noexcept;
@@ -169,6 +173,7 @@ private:
 
     job_host* host_ = nullptr;
     job_waiter* waiters_[2] = {}; // the oldest that waits for it to settle, and to finish
+    job_waiter* stop_waiter_ = nullptr;
     std::exception_ptr exception_;
     std::stop_source stop_{std::nostopstate}; // made on first use
     std::unique_ptr<job_details> details_;

@@ -9,8 +9,34 @@
 
 namespace sluice::detail {
 
+class coroutine_run;
+
+// Ends a coroutine task. If it is destroyed uncalled, the executor has destroyed the coroutine.
+class SLUICE_DECL coroutine_end {
+public:
+    explicit coroutine_end(coroutine_run& run) noexcept;
+    coroutine_end(coroutine_end&& other) noexcept : run_(std::exchange(other.run_, nullptr)) {}
+
+    ~coroutine_end() {
+        if (run_)
+            drop();
+    }
+
+    void operator()(std::exception_ptr error) noexcept;
+
+private:
+    void drop() noexcept;
+
+    coroutine_run* run_; // counted
+};
+
+// The outermost frame of one of Asio's stacks of coroutines. The name is private to Asio. co_spawn would put a frame of
+// its own around ours, and post once more to end a task that has not suspended.
+using outermost_frame = boost::asio::awaitable<boost::asio::detail::awaitable_thread_entry_point>;
+
 struct coroutine_body {
-    std::optional<boost::asio::awaitable<void>> awaitable;
+    coroutine_end on_end;
+    std::optional<outermost_frame> frame = {};
 };
 
 // The callable stays in the job until the coroutine has ended, since a lambda's coroutine refers to its captures.
@@ -26,14 +52,20 @@ public:
     }
 
 private:
-    boost::asio::awaitable<void> body() {
-        if constexpr (std::is_void_v<T>)
-            static_cast<void>(co_await detail::call(*callable_));
-        else
-            this->store(co_await detail::call(*callable_));
+    outermost_frame body(coroutine_end on_end) {
+        std::exception_ptr error;
+        try {
+            if constexpr (std::is_void_v<T>)
+                static_cast<void>(co_await detail::call(*callable_));
+            else
+                this->store(co_await detail::call(*callable_));
+        } catch (...) {
+            error = std::current_exception();
+        }
+        on_end(std::move(error));
     }
 
-    void make_coroutine(coroutine_body& out) override { out.awaitable.emplace(body()); }
+    void make_coroutine(coroutine_body& out) override { out.frame.emplace(body(std::move(out.on_end))); }
     void destroy_callable() noexcept override { callable_.reset(); }
 
     std::optional<F> callable_;
