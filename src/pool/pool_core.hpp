@@ -50,6 +50,7 @@ private:
     bool keeps(pool_worker&) const noexcept { return !stopped_.load(std::memory_order_acquire); }
     bool take(pool_worker& w, closure& out) noexcept;
     void run(pool_worker& w, closure& c) noexcept;
+    void spare_chains() noexcept { queue_.spare_chain(); }
     std::optional<time_point> plan_sleep(pool_worker& w, time_point idle_since) noexcept;
 
     bool has_work() noexcept override;

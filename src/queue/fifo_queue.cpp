@@ -1,6 +1,7 @@
 #include "queue/fifo_queue.hpp"
 
 #include "core/prefetch.hpp"
+#include "queue/stand_back.hpp"
 
 #include <boost/assert.hpp>
 
@@ -106,11 +107,23 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
 }
 
 // A consumer on a producer's heels takes the tail's cache line from it after every push or two, and both crawl.
-// Standing back for a microsecond lets the producer write some hundred entries undisturbed.
-void fifo_queue::stand_back(bool linger) noexcept {
+// Standing back lets the producer write some hundred entries undisturbed.
+void fifo_queue::let_producer_lead(bool linger) noexcept {
     if (linger)
-        relax(128);
+        stand_back();
     streaming_.store(false, std::memory_order_relaxed);
+}
+
+// A lone task is often the next link of a chain, whose worker is about to come for it. Taking it would only drag the
+// chain from core to core.
+void fifo_queue::spare_chain() noexcept {
+    const auto is_short = [this] { return size() <= 1; };
+    const std::uint64_t before = read_.get();
+    if (accepted_.get() != before + 1)
+        return;
+    relax(16);
+    if (read_.get() != before && is_short())
+        leave_it_to_others(4, [this] { return read_.get(); }, is_short);
 }
 
 inline std::size_t fifo_queue::readable() noexcept {
@@ -170,17 +183,8 @@ bool fifo_queue::pop_one(closure& out) noexcept {
     return true;
 }
 
-// Another consumer has the lock. If it is getting through tasks faster than their cache lines could change hands, a
-// second one would only slow it down. So this one stays away while that lasts, for up to about 0.1 ms.
 [[gnu::noinline]] bool fifo_queue::pop_slowly(closure& out) noexcept {
-    constexpr unsigned pauses = 128;
-    constexpr std::uint64_t brisk = pauses / 4; // tasks in that time
-    for (unsigned round = 0; round < 32; ++round) {
-        const std::uint64_t before = read_.get();
-        relax(pauses);
-        if (read_.get() - before < brisk)
-            break;
-    }
+    give_way([this] { return read_.get(); });
     head_lock_.lock();
     return pop_checked(out);
 }

@@ -35,9 +35,11 @@ public:
         if (read_.get() != known_.get())
             return true;
         if (streaming_.load(std::memory_order_relaxed))
-            stand_back(linger);
+            let_producer_lead(linger);
         return accepted_.get() != read_.get();
     }
+    // For an idle consumer, while another is busy. It may wait a moment, to see whether that one takes what is here.
+    void spare_chain() noexcept;
     // Takes the older half of what there is, as far as it fits. For a queue with no host.
     std::size_t pop_batch(std::span<closure> out) noexcept;
     void withdraw(job& j) noexcept override;
@@ -72,7 +74,7 @@ private:
     // Notes in a job where its slot is, and in that slot which chunk it is part of.
     static void link(closure& slot, chunk& c) noexcept;
 
-    void stand_back(bool linger) noexcept;
+    void let_producer_lead(bool linger) noexcept;
     bool pop_one(closure& out) noexcept;
     result push_slowly(task& t, push_mode mode);
     bool pop_slowly(closure& out) noexcept;

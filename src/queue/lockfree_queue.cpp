@@ -1,3 +1,4 @@
+#include "queue/stand_back.hpp"
 #include "queue/task_queue.hpp"
 #include "task/job_container.hpp"
 
@@ -49,12 +50,15 @@ public:
     result push(task& t, push_mode mode) override {
         const consumer_signal::producer_guard guard(consumers_);
         std::uint64_t old = state_.load();
-        do {
+        for (;; old = state_.load()) {
             if ((old & closed) != 0 && mode == push_mode::if_open)
                 return result::closed;
             if (!has_room(old / one))
                 return result::full;
-        } while (!state_.compare_exchange_weak(old, old + one));
+            if (state_.compare_exchange_strong(old, old + one))
+                break;
+            stand_back();
+        }
 
         job* const j = job_in(t);
         if (j && !j->enter(host_)) {
@@ -78,8 +82,14 @@ public:
     }
 
     bool pop(closure& out, bool linger) noexcept override {
-        for (entry e{}; next(e);) {
+        constinit thread_local bool has_collided = false;
+        const auto taken = [this] { return released_.load(std::memory_order_relaxed); };
+        if (std::exchange(has_collided, false))
+            give_way(taken);
+        const std::uint64_t before = taken();
+        for (entry e; next(e);) {
             if (take(e, out)) {
+                has_collided = taken() != before + 1;
                 streak_.store(streak_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
                 return true;
             }
@@ -87,7 +97,7 @@ public:
         // A consumer on a producer's heels fights it for every node. Standing back lets the producer get ahead.
         if (streak_.load(std::memory_order_relaxed) != 0 && streak_.exchange(0, std::memory_order_relaxed) > 1 &&
             linger)
-            relax(128);
+            stand_back();
         return false;
     }
 
@@ -261,7 +271,8 @@ private:
     job_host& host_;
     std::atomic<std::size_t> capacity_;
     std::atomic<bool> front_in_use_{false};
-    boost::lockfree::queue<entry> entries_{0};
+
+    alignas(2 * cache_line) boost::lockfree::queue<entry> entries_{0};
 
     alignas(2 * cache_line) std::atomic<std::uint64_t> state_{closed}; // the tickets given out, and `closed`
     std::atomic<std::uint64_t> unused_tickets_{0};                     // those whose push then failed

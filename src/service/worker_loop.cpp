@@ -60,6 +60,8 @@ public:
             core_.release_load();
     }
 
+    void spare_chains() noexcept { core_.continuations_.spare_chain(); }
+
     std::optional<time_point> plan_sleep(service_worker& w, time_point idle_since) noexcept {
         return core_.workers_.plan_sleep(w, idle_since);
     }

@@ -63,6 +63,7 @@ protected:
     // The worker's loop, from `first` until the pool tells it to leave. `Pool` provides:
     //   bool keeps(w)                              between tasks: whether to go on
     //   bool take(w, closure&), void run(w, closure&)
+    //   void spare_chains()                        for an idle worker beside a busy one: see fifo_queue::spare_chain()
     //   optional<time_point> plan_sleep(w, since)  for an idle worker: until when to sleep, or none to leave
     template <class Pool, class Worker>
     void work(Pool& pool, Worker& w, closure first = {}) noexcept;
@@ -174,6 +175,8 @@ template <class Pool, class Worker>
         const std::uint64_t ticket = lot_.ticket();
         if (!pool.keeps(w))
             break;
+        if (cpus_ > 1 && lot_.idle_workers() < threads())
+            pool.spare_chains();
         found = find(pool, w, out);
         if (found)
             break;

@@ -62,6 +62,10 @@ public:
     std::uint64_t quiet_count() const noexcept { return quiet_count_.get(); }
 
     std::uint64_t searchers() const noexcept { return idle_.load(std::memory_order_relaxed) % one_asleep; }
+    std::uint64_t idle_workers() const noexcept {
+        const std::uint64_t idle = idle_.load(std::memory_order_relaxed);
+        return idle % one_asleep + idle / one_asleep;
+    }
     bool has_idle_worker() const noexcept { return idle_.load(std::memory_order_relaxed) != 0; }
 
 private:
