@@ -5,10 +5,18 @@ namespace sluice::detail {
 using push_result = task_queue::result;
 using push_mode = task_queue::push_mode;
 
+constexpr std::size_t deep_queue = 64;
+
 service_backend::service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers,
                                  job_host& host)
     : core_(core), is_handoff_(queue.type == queue_settings::kind::handoff),
-      tasks_(make_queue(queue, consumers, host)) {}
+      tasks_(make_queue(queue, consumers, host)),
+      has_deep_queue_(!is_handoff_ && checked_capacity(queue.capacity) >= deep_queue) {}
+
+void service_backend::set_capacity(std::size_t capacity) noexcept {
+    tasks_->set_capacity(capacity);
+    has_deep_queue_.store(capacity >= deep_queue, std::memory_order_relaxed);
+}
 
 std::shared_ptr<service_parts> service_backend::pin() noexcept {
     return {core_.shared_from_this(), &core_.parts()};

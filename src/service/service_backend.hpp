@@ -15,6 +15,8 @@ public:
     service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers, job_host& host);
 
     task_queue& tasks() const noexcept { return *tasks_; }
+    // Whether a submitter can get far enough ahead for a worker to gain by standing back.
+    bool has_deep_queue() const noexcept { return has_deep_queue_.load(std::memory_order_relaxed); }
     // Null unless the service is a scheduled one.
     scheduled_work* schedule() const noexcept { return schedule_.get(); }
     // Only before the first task.
@@ -45,7 +47,7 @@ private:
     task take_older(time_point cutoff) noexcept override;
     task take_next() noexcept override;
     time_point oldest() noexcept override { return tasks_->oldest(); }
-    void set_capacity(std::size_t capacity) noexcept override { tasks_->set_capacity(capacity); }
+    void set_capacity(std::size_t capacity) noexcept override;
 
     lifecycle::remaining remaining() noexcept override;
     void enter_state(run_state state) noexcept override;
@@ -70,6 +72,7 @@ private:
     service_core& core_;
     const bool is_handoff_;
     const std::unique_ptr<task_queue> tasks_;
+    std::atomic<bool> has_deep_queue_;
     std::shared_ptr<scheduled_work> schedule_;
     std::atomic<std::uint64_t> excused_{0};
 };

@@ -40,7 +40,7 @@ public:
         core_.parts_.entrance.shed_stale_tasks();
         if (schedule_ && take_scheduled(w, out))
             return true;
-        if (tasks_.pop(out, linger)) {
+        if (tasks_.pop(out, linger && core_.backend_.has_deep_queue())) {
             w.taken = kind::task;
             core_.parts_.entrance.made_room();
             return true;
