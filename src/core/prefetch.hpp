@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 namespace sluice::detail {
 
 // Asks for a cache line that another core has, in order to write it. On x86-64 the builtin would, without -march, only
@@ -10,6 +12,10 @@ inline void prefetch_for_write(const void* address) noexcept {
 #else
     __builtin_prefetch(address, 1);
 #endif
+}
+
+inline void prefetch_for_write(std::uintptr_t address) noexcept {
+    prefetch_for_write(reinterpret_cast<const void*>(address)); // NOLINT(performance-no-int-to-ptr)
 }
 
 } // namespace sluice::detail

@@ -14,6 +14,8 @@ pool_core::pool_core(boost::asio::execution_context& context, std::size_t thread
         local_.emplace(lot(), queue_, threads);
         for (pool_worker& w : workers_)
             w.own = &local_->add(w);
+    } else {
+        set_plain_queue(queue_);
     }
     queue_.set_open(true);
     thread_count_.set(threads);

@@ -1,6 +1,5 @@
 #include "queue/fifo_queue.hpp"
 
-#include "core/prefetch.hpp"
 #include "queue/stand_back.hpp"
 
 #include <boost/assert.hpp>
@@ -8,12 +7,6 @@
 #include <algorithm>
 
 namespace sluice::detail {
-namespace {
-
-// Slots that the other end has touched are asked for this far ahead.
-constexpr std::size_t lookahead = 48;
-
-} // namespace
 
 fifo_queue::fifo_queue(consumer_signal& consumers, job_host* host, std::size_t capacity, shape s)
     : consumers_(consumers), host_(host), shape_(s), capacity_(capacity), tail_{new_chunk(nullptr), 0}, head_(tail_) {}
@@ -61,9 +54,7 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
         return push_slowly(t, mode);
     if (tail_.index >= unchecked_end_)
         return push_checked(t, mode);
-    closure* const slot = &tail_.at->slots[tail_.index++];
-    prefetch_for_write(slot + lookahead);
-    release_into(*slot, t);
+    release_into(next_unchecked_slot(), t);
     accepted_.add();
     consumers_.unlock_and_notify(tail_lock_);
     return result::queued;
@@ -100,10 +91,22 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
     if (j)
         link(slot, *tail_.at);
     accepted_.add();
-    const std::size_t room = std::min(capacity_ - (accepted_.get() - released_seen_), most_slots);
-    unchecked_end_ = open_ ? std::min(tail_.index + room, excess(shape_.chunk_slots, lookahead)) : 0;
+    plan_unchecked_pushes();
     consumers_.unlock_and_notify(lock);
     return result::queued;
+}
+
+// They end where the room that is known of does, or the chunk, or where what they prefetch moves to the next chunk.
+void fifo_queue::plan_unchecked_pushes() noexcept {
+    const std::size_t turn = excess(shape_.chunk_slots, lookahead);
+    const bool looks_into_next = tail_.index >= turn;
+    unchecked_end_ = 0;
+    if (!open_ || turn == 0 || (looks_into_next && !tail_.at->next))
+        return;
+    const std::size_t room = std::min(capacity_ - (accepted_.get() - released_seen_), most_slots);
+    unchecked_end_ = std::min(tail_.index + room, looks_into_next ? shape_.chunk_slots : turn);
+    prefetch_distance_ = reinterpret_cast<std::uintptr_t>(slot_at(tail_.at, tail_.index + lookahead)) -
+                         reinterpret_cast<std::uintptr_t>(tail_.at->slots + tail_.index);
 }
 
 // A consumer on a producer's heels takes the tail's cache line from it after every push or two, and both crawl.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/prefetch.hpp"
 #include "core/recycler.hpp"
 #include "queue/task_queue.hpp"
 #include "task/job_container.hpp"
@@ -15,6 +16,8 @@ namespace sluice::detail {
 // follows the backlog, and no call moves more than a few chunks' entries.
 class fifo_queue final : public task_queue, private job_container {
     static constexpr std::size_t most_slots = (chunk_bytes - 3 * sizeof(void*)) / sizeof(closure);
+    // Slots that the other end has touched are asked for this far ahead.
+    static constexpr std::size_t lookahead = 48;
 
 public:
     struct shape {
@@ -28,6 +31,20 @@ public:
     ~fifo_queue() override;
 
     result push(task& t, push_mode mode) override;
+    // Has `fill` write a bare task into its slot, if that needs no wait, no memory and no wake-up. So the caller may hold
+    // any lock.
+    template <class Fill>
+    bool try_push_quietly(Fill fill) noexcept {
+        if (!tail_lock_.try_lock())
+            return false;
+        const bool is_quiet = tail_.index < unchecked_end_ && !consumers_.needs_notice();
+        if (is_quiet) {
+            fill(next_unchecked_slot());
+            accepted_.add();
+        }
+        tail_lock_.unlock();
+        return is_quiet;
+    }
     bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
     bool pop_older(closure& out, time_point cutoff) noexcept override;
     // A look without a lock. An I/O-bound worker takes one at every queue for each handler.
@@ -74,6 +91,11 @@ private:
     // Notes in a job where its slot is, and in that slot which chunk it is part of.
     static void link(closure& slot, chunk& c) noexcept;
 
+    closure& next_unchecked_slot() noexcept {
+        closure* const slot = &tail_.at->slots[tail_.index++];
+        prefetch_for_write(reinterpret_cast<std::uintptr_t>(slot) + prefetch_distance_);
+        return *slot;
+    }
     void let_producer_lead(bool linger) noexcept;
     bool pop_one(closure& out) noexcept;
     result push_slowly(task& t, push_mode mode);
@@ -81,6 +103,7 @@ private:
     // These are called with the lock of their end held, and release it.
     result push_checked(task& t, push_mode mode);
     bool pop_checked(closure& out) noexcept;
+    void plan_unchecked_pushes() noexcept; // it needs `tail_lock_`
     // These need `head_lock_`.
     std::size_t readable() noexcept;
     const closure& read_next() noexcept;
@@ -99,6 +122,7 @@ private:
     std::size_t capacity_;
     cursor tail_{};
     std::size_t unchecked_end_ = 0; // up to this index of the tail's chunk, the queue is open and has room
+    std::uintptr_t prefetch_distance_ = 0; // from those slots to the ones `lookahead` further on
     counter accepted_;
     std::uint64_t released_seen_ = 0;
 

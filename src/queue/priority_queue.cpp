@@ -34,6 +34,8 @@ public:
         const bool adds_level = part == others_.get() && levels() < levels_.size();
         if (adds_level)
             part = &add_level(priority);
+        else if (part == others_.get() && !has_others_.load())
+            has_others_.store(true);
         const result pushed = part->push(t, push_mode::if_open);
         pushed_ += pushed == result::queued;
         if (adds_level) // a consumer's last look before it slept may not have known of this level
@@ -55,7 +57,7 @@ public:
                     has_improved = true;
                 }
             }
-            if (others_->size() != 0 && (!best || order_.highest() > priority)) {
+            if (has_others_.load() && others_->size() != 0 && (!best || order_.highest() > priority)) {
                 best = others_.get();
                 priority = order_.highest();
                 has_improved = true;
@@ -154,6 +156,7 @@ private:
     const std::unique_ptr<task_queue> others_;
     std::array<level, 8> levels_; // each is written once, before `level_count_` covers it
     std::atomic<std::size_t> level_count_{0};
+    std::atomic<bool> has_others_{false}; // `others_` has ever been used
 
     alignas(2 * cache_line) spin_lock push_lock_; // guards the rest
     std::size_t capacity_;

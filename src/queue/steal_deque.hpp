@@ -25,11 +25,12 @@ public:
     std::size_t room() const noexcept { return Capacity - size(); }
 
     void push(task& t) noexcept {
-        std::unique_lock lock(lock_);
+        lock_.lock();
         BOOST_ASSERT(room() > 0);
-        release_into(slots_[back_.get() % Capacity], t);
-        back_.add();
-        consumers_.unlock_and_notify(lock);
+        const std::uint64_t back = back_.get();
+        release_into(slots_[back % Capacity], t);
+        back_.set(back + 1);
+        consumers_.unlock_and_notify(lock_);
     }
 
     void push(std::span<const closure> batch) noexcept {

@@ -23,6 +23,8 @@ service_core::service_core(boost::asio::execution_context& context, options sett
     const auto lock = workers_.lock();
     if (workers_.rules(lock).grows_on_demand())
         watchdog_.emplace(static_cast<stall_watchdog::client&>(*this), load_);
+    else
+        set_plain_queue(continuations_);
     workers_.change(lock, [](pool_rules&) {});
 }
 

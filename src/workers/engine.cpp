@@ -74,10 +74,26 @@ void engine::post_finished(operation_list& finished) noexcept {
     post_all(finished);
 }
 
+[[gnu::always_inline]] inline std::size_t engine::push_quietly(operation_list& operations) noexcept {
+    const auto fill = [&](closure& slot) { reactor_.pop_into(operations, slot); };
+    std::size_t pushed = 0;
+    if (is_worker())
+        this_worker_binding.self->posted = true;
+    while (plain_queue_ && !operations.empty() && plain_queue_->try_push_quietly(fill))
+        ++pushed;
+    return pushed;
+}
+
+void engine::post_quietly(operation_list& finished) noexcept {
+    if (!must_post_deferred_first())
+        push_quietly(finished);
+}
+
 std::size_t engine::post_all(operation_list& operations) noexcept {
     std::size_t posted = 0;
-    for (; !operations.empty(); ++posted) {
-        task completion = reactor_.pop_task(operations);
+    for (; posted += push_quietly(operations), !operations.empty(); ++posted) {
+        task completion;
+        reactor_.pop_into(operations, closure_of(completion));
         try {
             post(std::move(completion));
         } catch (...) { // the task is as it was

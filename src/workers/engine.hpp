@@ -2,7 +2,7 @@
 
 #include "core/report.hpp"
 #include "core/scope.hpp"
-#include "task/task_slot.hpp"
+#include "queue/fifo_queue.hpp"
 #include "workers/current_strand.hpp"
 #include "workers/reactor.hpp"
 #include "workers/work_count.hpp"
@@ -68,6 +68,8 @@ protected:
     template <class Pool, class Worker>
     void work(Pool& pool, Worker& w, closure first = {}) noexcept;
 
+    // Only before the first task, and only if all that post() does while `queue` is open is to push there.
+    void set_plain_queue(fifo_queue& queue) noexcept { plain_queue_ = &queue; }
     // Posts the completions that are ready. For a busy worker.
     void poll(worker& w) noexcept;
     // Subtracts the outstanding work that the worker has ended.
@@ -104,6 +106,7 @@ private:
     std::size_t poll_once(worker& w) noexcept;
     std::size_t post_ready(worker& w) noexcept;
     std::size_t post_all(operation_list& operations) noexcept;
+    std::size_t push_quietly(operation_list& operations) noexcept;
     void post_deferred(worker& w) noexcept {
         if (w.io && !w.io->deferred().empty()) {
             reactor_.add_begun(*w.io);
@@ -111,20 +114,26 @@ private:
         }
     }
     // With one thread, Asio runs deferred operations and posted functions in the order in which they were made.
+    bool must_post_deferred_first() const noexcept {
+        const worker* w = this_worker_binding.self;
+        return is_worker() && w->io && !w->io->deferred().empty() && threads() == 1;
+    }
     void keep_order_on_one_thread() noexcept {
-        if (worker* w = this_worker_binding.self; is_worker() && w->io && !w->io->deferred().empty() && threads() == 1)
-            post_deferred(*w);
+        if (must_post_deferred_first())
+            post_deferred(*this_worker_binding.self);
     }
 
     bool on_quiet() noexcept final;
     void wait_in_reactor(time_point deadline) noexcept final;
     void interrupt_reactor() noexcept final { reactor_.wake(); }
     void post_finished(operation_list& finished) noexcept final;
+    void post_quietly(operation_list& finished) noexcept final;
 
     boost::asio::execution_context& context_;
     const std::string name_;
     const error_handler on_error_;
     const std::size_t cpus_;
+    fifo_queue* plain_queue_ = nullptr;
     reactor reactor_;
     alignas(2 * cache_line) work_count work_;
     parking_lot lot_{*this};
@@ -196,7 +205,7 @@ template <class Pool, class Worker>
     }
     w.sleep_was_refused = false;
     if (idle_since)
-        w.spin.found_after_sleeping(clock::now() - *idle_since);
+        w.spin.found_after_sleeping(clock::now() - *idle_since, cpus_ > 1);
     else
         w.spin.found_while_awake();
     lot_.end_search();

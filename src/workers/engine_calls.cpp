@@ -27,11 +27,12 @@ void dispatch(engine& e, task&& t) {
     worker* const self = this_worker_binding.self;
     if (!e.is_worker() || self->in_reactor)
         return e.post(std::move(t));
-    closure c = release(t);
+    closure& c = closure_of(t);
     if (self->io && self->io->expects_handler())
         self->io->run_handler(c);
     else
         e.run_inline(c);
+    c.ops = nullptr;
 }
 
 void run_blocking(engine& e, task&& t) {

@@ -71,7 +71,11 @@ public:
             penalty_ = 0;
     }
 
-    void found_after_sleeping(std::chrono::nanoseconds spell) noexcept { last_spell_was_short_ = spell < short_spell; }
+    void found_after_sleeping(std::chrono::nanoseconds spell, bool has_cpu_to_spare) noexcept {
+        last_spell_was_short_ = spell < short_spell;
+        if (spell < longest_spin && has_cpu_to_spare) // a spin would have caught this
+            skips_left_ = 0;
+    }
 
 private:
     static constexpr unsigned pausing_rounds = 16;

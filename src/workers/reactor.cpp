@@ -93,6 +93,13 @@ asio::detail::scheduler_task* reactor::on_first_io_object(asio::execution_contex
 // The scheduler calls this with its mutex held, having just queued something.
 void reactor::interrupt() {
     task_interrupted_of(scheduler_) = false; // or it would not call again
+    if (!expects_marker_)
+        client_.post_quietly(queue_of(scheduler_));
+    if (!queue_of(scheduler_).empty())
+        post_unlocked();
+}
+
+[[gnu::noinline]] void reactor::post_unlocked() noexcept {
     operation_list finished;
     finished.push(queue_of(scheduler_));
     if (expects_marker_) { // the scheduler has queued the marker that stands for its reactor

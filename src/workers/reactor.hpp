@@ -33,6 +33,8 @@ public:
     public:
         // Queues `finished` as tasks. It is called on any thread, which holds none of the scheduler's locks.
         virtual void post_finished(operation_list& finished) noexcept = 0;
+        // Queues as many of them as it can with the scheduler's mutex held.
+        virtual void post_quietly(operation_list& finished) noexcept = 0;
 
     protected:
         ~client() = default;
@@ -77,8 +79,8 @@ public:
     // Ends the current wait(), or else the next.
     void wake() noexcept;
 
-    // Takes the first of `operations`, as a task that only a thread with a thread_scope may run.
-    task pop_task(operation_list& operations) noexcept;
+    // Makes `out` of the first of `operations`. Only a thread with a thread_scope may run it.
+    void pop_into(operation_list& operations, closure& out) noexcept;
     // Whether descriptors that were found ready still wait in the pool's queue. Polling again could report them twice.
     bool has_queued_events() const noexcept { return events_queued_.load(std::memory_order_relaxed); }
 
@@ -103,6 +105,7 @@ private:
     static boost::asio::detail::scheduler_task* on_first_io_object(boost::asio::execution_context& context);
     void run(long, operation_list&) override {}
     void interrupt() override;
+    void post_unlocked() noexcept;
     void wait_without_epoll(long microseconds) noexcept;
     bool keep_if_ready() noexcept;
 

@@ -77,17 +77,15 @@ struct reactor::completion {
     bool is_last_event;
 };
 
-task reactor::pop_task(operation_list& operations) noexcept {
+void reactor::pop_into(operation_list& operations, closure& out) noexcept {
     scheduler_operation* const operation = operations.front();
     const unsigned events = events_of(*operation);
     operations.pop();
     const bool is_last_event = events != 0 && (operations.empty() || events_of(*operations.front()) == 0);
     if (is_last_event)
         events_queued_.store(true, std::memory_order_relaxed);
-    task t;
-    ::new (static_cast<void*>(closure_of(t).storage)) completion{this, operation, events, is_last_event};
-    closure_of(t).ops = &completion::ops;
-    return t;
+    ::new (static_cast<void*>(out.storage)) completion{this, operation, events, is_last_event};
+    out.ops = &completion::ops;
 }
 
 void reactor::add_begun(thread_scope& scope) noexcept {

@@ -93,7 +93,7 @@ public:
         return *this;
     }
 
-    ~tracked_ref() {
+    [[gnu::always_inline]] ~tracked_ref() {
         if (*this)
             work_finished(**this);
     }

@@ -22,6 +22,13 @@ public:
     explicit pool_executor(engine_ref e, const Allocator& allocator = Allocator()) noexcept
         : engine_(e), allocator_(allocator) {}
 
+    pool_executor(const pool_executor&) = default;
+    pool_executor(pool_executor&&) noexcept = default;
+    pool_executor& operator=(const pool_executor&) = default;
+    pool_executor& operator=(pool_executor&&) noexcept = default;
+    // Each I/O operation leaves several that have been moved from, and g++ would call this for every one.
+    [[gnu::always_inline]] ~pool_executor() = default;
+
     auto require(execution::blocking_t::possibly_t) const noexcept {
         return with_bits<Bits & ~always_blocks>(engine_.with(engine_ref::never_blocks, false), allocator_);
     }

@@ -22,6 +22,7 @@ public:
     class client {
     public:
         virtual void post_finished(operation_list& finished) noexcept = 0;
+        virtual void post_quietly(operation_list& finished) noexcept = 0;
 
     protected:
         ~client() = default;
@@ -81,10 +82,9 @@ public:
 
     operation_list& ready() noexcept { return ready_; }
 
-    task pop_task(operation_list& operations) noexcept {
-        task first = std::move(operations.front());
+    void pop_into(operation_list& operations, closure& out) noexcept {
+        out = std::exchange(closure_of(operations.front()), {});
         operations.pop_front();
-        return first;
     }
 
     bool has_queued_events() const noexcept { return false; }
