@@ -130,12 +130,13 @@ void fifo_queue::spare_chain() noexcept {
 }
 
 inline std::size_t fifo_queue::readable() noexcept {
-    if (read_.get() == known_.get()) {
-        known_.set(accepted_.get());
-        const std::uint64_t found = known_.get() - read_.get();
-        streaming_.store(found >= 2 && found < 512, std::memory_order_relaxed);
+    const std::uint64_t read = read_.get();
+    std::uint64_t known = known_.get();
+    if (read == known) {
+        known_.set(known = accepted_.get());
+        streaming_.store(known - read >= 2 && known - read < 512, std::memory_order_relaxed);
     }
-    return known_.get() - read_.get();
+    return known - read;
 }
 
 [[gnu::always_inline]] inline const closure& fifo_queue::read_next() noexcept {

@@ -62,15 +62,6 @@ void service_core::run_inline(closure& c) noexcept {
     run_in_caller(c);
 }
 
-void service_core::run_in_caller(closure& c) noexcept {
-    try {
-        c.ops->run(c);
-    } catch (...) {
-        report(std::current_exception());
-    }
-    this_worker_binding.self->continuations.add();
-}
-
 // A completion is queued before its work ends, so the count is read first.
 bool service_core::has_continuations_or_io() noexcept {
     return has_outstanding_work() || !continuations_.empty();

@@ -25,7 +25,14 @@ public:
     void post(task&& t) override;
     void run_inline(closure& c) noexcept override;
     // The same, but as part of the calling task, if there is one: with its stop token, and its right to run others.
-    void run_in_caller(closure& c) noexcept;
+    [[gnu::always_inline]] void run_in_caller(closure& c) noexcept {
+        try {
+            c.ops->run(c);
+        } catch (...) {
+            report(std::current_exception());
+        }
+        this_worker_binding.self->continuations.add();
+    }
     std::size_t threads() const noexcept override { return workers_.size(); }
     bool has_only_one_thread() const noexcept override { return workers_.is_single_threaded(); }
     std::size_t continuations_queued() const noexcept { return continuations_.size(); }

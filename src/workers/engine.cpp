@@ -19,6 +19,18 @@ engine::engine(boost::asio::execution_context& context, std::string name, error_
     : context_(context), name_(name_or_default(std::move(name))), on_error_(std::move(on_error)),
       cpus_(available_cpus()), reactor_(context, *this) {}
 
+constinit thread_local spare_work this_thread_spare_work;
+
+void add_work(engine_ref e) noexcept {
+    this_thread_spare_work.units = std::max<std::ptrdiff_t>(this_thread_spare_work.units, 0); // it may be overdrawn
+    if (e)
+        (*e).add_work();
+}
+
+void remove_work(engine_ref e) noexcept {
+    (*e).remove_work();
+}
+
 void engine::add_work() noexcept {
     if (work_.add())
         on_work_changed();
@@ -28,8 +40,8 @@ void engine::settle_work(worker& w) noexcept {
     // If announced work is left, whoever ends that sees Asio's count at zero.
     if (reactor_.subtract_ended(*w.io) && work_.is_watched_and_zero())
         on_work_changed();
-    if (const std::size_t units = std::exchange(this_thread_spare_work.units, 0); units > 0)
-        remove_work(units);
+    if (const std::ptrdiff_t units = std::exchange(this_thread_spare_work.units, 0); units > 0)
+        remove_work(static_cast<std::size_t>(units));
 }
 
 void engine::remove_work(std::size_t units) noexcept {
@@ -76,10 +88,11 @@ void engine::post_finished(operation_list& finished) noexcept {
 
 [[gnu::always_inline]] inline std::size_t engine::push_quietly(operation_list& operations) noexcept {
     const auto fill = [&](closure& slot) { reactor_.pop_into(operations, slot); };
+    fifo_queue* const queue = plain_queue_;
     std::size_t pushed = 0;
     if (is_worker())
         this_worker_binding.self->posted = true;
-    while (plain_queue_ && !operations.empty() && plain_queue_->try_push_quietly(fill))
+    while (queue && !operations.empty() && queue->try_push_quietly(fill))
         ++pushed;
     return pushed;
 }

@@ -40,8 +40,8 @@ public:
     }
     // An executor is being asked for its context, as when an I/O object is made.
     void expect_io() noexcept { on_io_expected(); }
-    void work_started() noexcept { detail::work_started(*this); }
-    void work_finished() noexcept { detail::work_finished(*this); }
+    void work_started() noexcept { detail::work_started(engine_ref(*this)); }
+    void work_finished() noexcept { detail::work_finished(engine_ref(*this)); }
     // The same, past the calling worker's spare_work.
     void add_work() noexcept;
     void remove_work(std::size_t units = 1) noexcept;
@@ -150,14 +150,14 @@ void engine::work(Pool& pool, Worker& w, closure first) noexcept {
     BOOST_ASSERT(is_worker());
     reactor::thread_scope io(reactor_);
     const scoped_value in_loop(w.io, &io);
-    const scoped_value keeping_work(this_thread_spare_work, {.pool = this});
+    const scoped_value keeping_work(this_thread_spare_work, {.pool = engine_ref(*this)});
     if (first.ops) {
         pool.run(w, first);
         post_deferred(w);
     }
     bool had_io = false; // at the last heartbeat: a busy server need not read Asio's count, which every core writes
     for (closure next{}; pool.keeps(w);) {
-        if (w.beat.due(had_io || reactor_.pending() > 0)) {
+        if (w.beat.due((had_io || reactor_.pending() > 0) && !reactor_.has_queued_events())) {
             w.owes_a_turn = true;
             settle_work(w);
             had_io = reactor_.pending() > 0;

@@ -45,16 +45,6 @@ void run_blocking(engine& e, task&& t) {
     wait_until_finished(*done);
 }
 
-constinit thread_local spare_work this_thread_spare_work;
-
-void add_work(engine& e) noexcept {
-    e.add_work();
-}
-
-void remove_work(engine& e) noexcept {
-    e.remove_work();
-}
-
 bool is_worker(const engine& e) noexcept {
     return e.is_worker();
 }

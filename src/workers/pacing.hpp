@@ -15,9 +15,9 @@ namespace sluice::detail {
 // tasks, or sooner if they are long. The coarse clock costs a few loads and ticks every few milliseconds.
 class heartbeat {
 public:
-    bool due(bool io_pending) noexcept {
+    bool due(bool poll_may_pay) noexcept {
         ++tasks_;
-        if (tasks_ < interval && !((io_pending || tasks_ % 8 == 0) && clock_has_ticked()))
+        if (tasks_ < interval && !((poll_may_pay || tasks_ % 8 == 0) && clock_has_ticked()))
             return false;
         tasks_ = 0;
         return true;
@@ -27,7 +27,7 @@ private:
     static constexpr unsigned interval = 127; // a prime, so as not to fall in step with the workload
 
     bool clock_has_ticked() noexcept {
-        timespec now{};
+        timespec now;
         clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
         return std::exchange(last_tick_, now.tv_nsec) != now.tv_nsec;
     }

@@ -46,7 +46,7 @@ private:
 
 struct reactor::completion {
     static void run(closure& c) {
-        const completion self = c.as<completion>();
+        const completion& self = c.as<completion>();
         if (self.is_last_event)
             self.source->events_queued_.store(false, std::memory_order_relaxed);
         thread_scope& scope = this_thread_scope();

@@ -6,6 +6,7 @@
 
 #include <boost/asio/execution_context.hpp>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace sluice::detail {
@@ -18,35 +19,9 @@ SLUICE_DECL void defer(engine& e, task&& t);
 SLUICE_DECL void dispatch(engine& e, task&& t);
 SLUICE_DECL void run_blocking(engine& e, task&& t);
 
-SLUICE_DECL void add_work(engine& e) noexcept;
-SLUICE_DECL void remove_work(engine& e) noexcept;
 SLUICE_DECL bool is_worker(const engine& e) noexcept;
 SLUICE_DECL std::size_t occupancy(const engine& e) noexcept;
 SLUICE_DECL boost::asio::execution_context& context_of(engine& e) noexcept;
-
-// Every I/O operation ends one unit of outstanding work and most begin another, which would bounce the engine's count
-// from core to core. So a worker keeps the units that it ends, spends them first, and gives the rest back before it
-// sleeps. Until then the count is too high, which delays nothing that does not wait for this worker anyway.
-struct spare_work {
-    engine* pool = nullptr; // null unless the thread is in a worker's loop
-    std::size_t units = 0;
-};
-
-SLUICE_DECL extern constinit thread_local spare_work this_thread_spare_work;
-
-[[gnu::always_inline]] inline void work_started(engine& e) noexcept {
-    if (this_thread_spare_work.pool == &e && this_thread_spare_work.units > 0)
-        --this_thread_spare_work.units;
-    else
-        add_work(e);
-}
-
-[[gnu::always_inline]] inline void work_finished(engine& e) noexcept {
-    if (this_thread_spare_work.pool == &e)
-        ++this_thread_spare_work.units;
-    else
-        remove_work(e);
-}
 
 // An executor's compile-time properties.
 inline constexpr unsigned always_blocks = 1;
@@ -71,19 +46,47 @@ public:
         return result;
     }
 
+    // Whether the two name one engine, whatever their flags.
+    bool same_engine(engine_ref other) const noexcept { return (word_ ^ other.word_) <= 3; }
     friend bool operator==(engine_ref, engine_ref) noexcept = default;
 
 private:
     std::uintptr_t word_ = 0;
 };
 
+// Every I/O operation ends one unit of outstanding work and most begin another, which would bounce the engine's count
+// from core to core. So a worker keeps the units that it ends, spends them first, and gives the rest back before it
+// sleeps. Until then the count is too high, which delays nothing that does not wait for this worker anyway.
+struct spare_work {
+    engine_ref pool = {}; // empty unless the thread is in a worker's loop, and then there are no units
+    std::ptrdiff_t units = 0;
+};
+
+SLUICE_DECL extern constinit thread_local spare_work this_thread_spare_work;
+
+// What is left of the two below when the thread has no unit to spend, or may keep none.
+SLUICE_DECL void add_work(engine_ref e) noexcept;
+SLUICE_DECL void remove_work(engine_ref e) noexcept;
+
+// These two do nothing for an empty `e`.
+[[gnu::always_inline]] inline void work_started(engine_ref e) noexcept {
+    if (!e.same_engine(this_thread_spare_work.pool) || --this_thread_spare_work.units < 0) [[unlikely]]
+        add_work(e);
+}
+
+[[gnu::always_inline]] inline void work_finished(engine_ref e) noexcept {
+    if (!e)
+        return;
+    if (e.same_engine(this_thread_spare_work.pool)) [[likely]]
+        ++this_thread_spare_work.units;
+    else
+        remove_work(e);
+}
+
 // An engine_ref that counts as outstanding work.
 class tracked_ref : public engine_ref {
 public:
-    [[gnu::always_inline]] tracked_ref(engine_ref e) noexcept : engine_ref(e) {
-        if (*this)
-            work_started(**this);
-    }
+    [[gnu::always_inline]] tracked_ref(engine_ref e) noexcept : engine_ref(e) { work_started(e); }
 
     tracked_ref(const tracked_ref& other) noexcept : tracked_ref(static_cast<engine_ref>(other)) {}
     tracked_ref(tracked_ref&& other) noexcept : engine_ref(other) { static_cast<engine_ref&>(other) = {}; }
@@ -93,10 +96,7 @@ public:
         return *this;
     }
 
-    [[gnu::always_inline]] ~tracked_ref() {
-        if (*this)
-            work_finished(**this);
-    }
+    [[gnu::always_inline]] ~tracked_ref() { work_finished(*this); }
 };
 
 } // namespace sluice::detail

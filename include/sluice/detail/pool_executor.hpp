@@ -115,10 +115,10 @@ public:
         return static_cast<Pool&>(context_of(*engine_));
     }
     void on_work_started() const noexcept {
-        work_started(*engine_);
+        work_started(engine_);
     }
     void on_work_finished() const noexcept {
-        work_finished(*engine_);
+        work_finished(engine_);
     }
 
     template <class F, class Other>

@@ -15,16 +15,6 @@ std::size_t sluice::available_cpus() {
 
 namespace sluice::detail {
 
-constinit thread_local spare_work this_thread_spare_work;
-
-void add_work(engine& e) noexcept {
-    e.add_work();
-}
-
-void remove_work(engine& e) noexcept {
-    e.remove_work();
-}
-
 thread_launcher::thread_launcher(std::size_t stack_size) : stack_size_(stack_size) {}
 
 os_thread thread_launcher::start(const std::string&, std::function<void()> body) const {
