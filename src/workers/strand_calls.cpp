@@ -12,6 +12,34 @@ SLUICE_PRIVATE_FUNCTION(enqueue_function, strand_service::enqueue);
 SLUICE_PRIVATE_FUNCTION(run_ready_function, strand_service::run_ready_handlers);
 SLUICE_PRIVATE_FUNCTION(unlock_function, strand_service::push_waiting_to_ready);
 
+SLUICE_PRIVATE_MEMBER(ready_handlers_of, strand_service::strand_impl, ready_queue_);
+
+// Stands in a strand's ready queue for all the handlers that were there. That queue shares a cache line with the strand's
+// lock, so taking them from it one by one would hold up every thread that posts meanwhile.
+class handler_batch final : public boost::asio::detail::scheduler_operation {
+public:
+    explicit handler_batch(operation_list& ready) noexcept : scheduler_operation(run), ready_(ready) {
+        handlers_.push(ready_);
+        ready_.push(this);
+    }
+
+private:
+    // If a handler throws, or destroys the pool, the rest go back to the strand.
+    static void run(void* strand, scheduler_operation* base, const boost::system::error_code& none, std::size_t) {
+        auto& self = *static_cast<handler_batch*>(base);
+        const worker& runs_on = *this_worker_binding.self;
+        const on_exit put_back([&] { self.ready_.push(self.handlers_); });
+        while (!self.handlers_.empty() && !runs_on.orphaned) {
+            scheduler_operation* const handler = self.handlers_.front();
+            self.handlers_.pop();
+            handler->complete(strand, none, 0);
+        }
+    }
+
+    operation_list& ready_;
+    operation_list handlers_;
+};
+
 // The one task that a strand has in its pool while it has handlers. It runs those that were waiting when it was queued.
 struct strand_turn {
     void operator()();
@@ -41,6 +69,7 @@ void strand_turn::operator()() {
         task next(strand_turn{std::move(strand), pool});
         persist((*pool).name(), [&] { queue_turn(pool, std::move(next)); });
     });
+    handler_batch batch(ready_handlers_of(*strand));
     run_ready_function()(strand);
 }
 
