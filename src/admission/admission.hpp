@@ -70,10 +70,13 @@ public:
     void adopt_job(job& j);
 
     // Offers a task. If it is refused, the rejection handler acts.
-    void offer(task& t) {
+    void offer(task& t) { offer_through(backend_, t); }
+    // The same, for a caller that knows the backend's type.
+    template <std::derived_from<task_backend> Backend>
+    void offer_through(Backend& backend, task& t) {
         if (!is_plain(t))
             return offer_with_defaults(t);
-        if (const verdict v = backend_.try_accept(t, offer_mode::may_block); v != verdict::accepted)
+        if (const verdict v = backend.try_accept(t, offer_mode::may_block); v != verdict::accepted)
             reject(t, v);
     }
     void offer(task& t, const task_options& settings);

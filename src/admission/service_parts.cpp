@@ -18,7 +18,7 @@ std::vector<task> service_parts::shutdown_now(std::vector<std::string>* still_ru
     try {
         if (still_running)
             *still_running = backend.running_labels();
-        backend.hand_back_scheduled(left);
+        backend.begin_hand_back(left);
     } catch (...) {
         shutdown();
         throw;

@@ -68,8 +68,8 @@ public:
     virtual void on_state_entered() noexcept = 0;
     // The steps of shutdown(), and of shutdown_now(), that only this kind of service has.
     virtual void before_shutdown() noexcept {}
-    // It fills `out`, which is empty, and leaves room there for all that take_next() will give.
-    virtual void hand_back_scheduled(std::vector<task>& out) = 0;
+    // It puts any scheduled tasks in `out`, which is empty, and makes room there for all that take_next() will give.
+    virtual void begin_hand_back(std::vector<task>& out) = 0;
     virtual void stop_running_tasks() noexcept = 0;
 
     // Throws deadlock_error, naming `call`, on a thread that the service's tasks might need in order to end.

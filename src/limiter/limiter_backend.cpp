@@ -88,7 +88,7 @@ void limiter_backend::on_state_entered() noexcept {
     core_.follow_up(lock);
 }
 
-void limiter_backend::hand_back_scheduled(std::vector<task>& out) {
+void limiter_backend::begin_hand_back(std::vector<task>& out) {
     lock_type lock(core_.lock_);
     const std::size_t most = core_.slots_.size() + core_.reserved_;
     lock.unlock();

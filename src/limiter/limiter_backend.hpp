@@ -27,7 +27,7 @@ private:
     lifecycle::remaining remaining() noexcept override;
     void enter_state(run_state state) noexcept override;
     void on_state_entered() noexcept override;
-    void hand_back_scheduled(std::vector<task>& out) override;
+    void begin_hand_back(std::vector<task>& out) override;
     void stop_running_tasks() noexcept override;
     void refuse_own_thread(const char* call) const override;
     bool refuses_timed_waits() const noexcept override { return false; }

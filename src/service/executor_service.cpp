@@ -42,20 +42,23 @@ void change_sizes(std::shared_ptr<detail::service_core> core, const char* settin
     core->watch_for_stall();
 }
 
+[[gnu::noinline]] void run_here(detail::service_core& service, task& t) noexcept {
+    detail::closure c = detail::release(t);
+    service.run_in_caller(c);
+}
+
 } // namespace
 
 void detail::offer(engine& e, task&& t, bool may_run_inline) {
     auto& service = static_cast<service_core&>(e);
     if (service.is_worker()) {
-        if (may_run_inline && !this_worker_binding.self->in_reactor) {
-            closure c = release(t);
-            return service.run_in_caller(c);
-        }
+        if (may_run_inline && !this_worker_binding.self->in_reactor)
+            return run_here(service, t);
         if (may_run_inline)
             return dispatch(service, std::move(t));
         this_worker_binding.self->posted = true;
     }
-    service.parts().entrance.offer(t);
+    service.parts().entrance.offer_through(service.backend(), t);
 }
 
 executor_service::executor_service(options settings) {

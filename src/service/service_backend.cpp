@@ -8,8 +8,8 @@ using push_mode = task_queue::push_mode;
 constexpr std::size_t deep_queue = 64;
 
 service_backend::service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers,
-                                 job_host& host)
-    : core_(core), is_handoff_(queue.type == queue_settings::kind::handoff),
+                                 job_host& host, bool grows_on_demand)
+    : core_(core), is_handoff_(queue.type == queue_settings::kind::handoff), grows_on_demand_(grows_on_demand),
       tasks_(make_queue(queue, consumers, host)),
       has_deep_queue_(!is_handoff_ && checked_capacity(queue.capacity) >= deep_queue) {}
 
@@ -22,19 +22,9 @@ std::shared_ptr<service_parts> service_backend::pin() noexcept {
     return {core_.shared_from_this(), &core_.parts()};
 }
 
-verdict service_backend::try_accept(task& t, offer_mode mode) {
-    // A task from the waiting line must see all the room that has been made, which only push_mode::always does.
-    if (!core_.grows_on_demand() && mode != offer_mode::may_line_up) {
-        const push_result pushed = tasks_->push(t, push_mode::if_open);
-        if (pushed == push_result::queued)
-            return verdict::accepted;
-        if (pushed == push_result::full && core_.workers().is_at_max())
-            return verdict::queue_full;
-    }
-    return accept_slowly(t, mode);
-}
-
-[[gnu::noinline]] verdict service_backend::accept_slowly(task& t, offer_mode mode) {
+verdict service_backend::accept_slowly(task& t, offer_mode mode, bool queue_was_full) {
+    if (queue_was_full && core_.workers().is_at_max())
+        return verdict::queue_full;
     if (is_handoff_ && mode != offer_mode::may_line_up && core_.workers().is_at_max() &&
         core_.load().get() >= core_.threads() && !core_.parts().control.is_shutdown())
         return verdict::queue_full;
@@ -171,7 +161,7 @@ void service_backend::before_shutdown() noexcept {
         schedule_->on_shutdown();
 }
 
-void service_backend::hand_back_scheduled(std::vector<task>& out) {
+void service_backend::begin_hand_back(std::vector<task>& out) {
     out.reserve(tasks_->size());
     if (schedule_)
         schedule_->hand_back(out);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "admission/service_parts.hpp"
-#include "queue/task_queue.hpp"
+#include "queue/fifo_queue.hpp"
 #include "service/scheduled_work.hpp"
 #include "service/worker_group.hpp"
 
@@ -12,9 +12,11 @@ class service_core;
 // An executor_service as admission sees it: a queue, and Java's rule for when a task gets a thread of its own instead.
 class service_backend final : public task_backend {
 public:
-    service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers, job_host& host);
+    service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers, job_host& host, bool grows_on_demand);
 
     task_queue& tasks() const noexcept { return *tasks_; }
+    // The same queue if it is a FIFO, as most are, for calls that then need not be virtual. Otherwise null.
+    fifo_queue* fifo() const noexcept { return fifo_; }
     // Whether a submitter can get far enough ahead for a worker to gain by standing back.
     bool has_deep_queue() const noexcept { return has_deep_queue_.load(std::memory_order_relaxed); }
     // Null unless the service is a scheduled one.
@@ -32,17 +34,17 @@ public:
     // For a task that destroys its own service: termination does not wait for it, nor for those that it runs inside.
     void excuse(std::uint64_t tasks) noexcept { excused_.store(tasks); }
 
+    verdict try_accept(task& t, offer_mode mode) override;
     std::shared_ptr<service_parts> pin() noexcept override;
     void on_withdrawn() noexcept override;
 
 private:
-    verdict accept_slowly(task& t, offer_mode mode);
+    verdict accept_slowly(task& t, offer_mode mode, bool queue_was_full);
     verdict accept_by_rule(task& t, offer_mode mode);
     std::uint64_t accepted() const noexcept;
     task taken(bool found, const closure& c) noexcept;
 
     std::string describe(const char* state) const override;
-    verdict try_accept(task& t, offer_mode mode) override;
     task take_victim(const job*) noexcept override;
     task take_older(time_point cutoff) noexcept override;
     task take_next() noexcept override;
@@ -53,7 +55,7 @@ private:
     void enter_state(run_state state) noexcept override;
     void on_state_entered() noexcept override;
     void before_shutdown() noexcept override;
-    void hand_back_scheduled(std::vector<task>& out) override;
+    void begin_hand_back(std::vector<task>& out) override;
     void stop_running_tasks() noexcept override;
 
     void refuse_own_thread(const char* call) const override;
@@ -71,10 +73,21 @@ private:
 
     service_core& core_;
     const bool is_handoff_;
+    const bool grows_on_demand_;
     const std::unique_ptr<task_queue> tasks_;
+    fifo_queue* const fifo_ = dynamic_cast<fifo_queue*>(tasks_.get());
     std::atomic<bool> has_deep_queue_;
     std::shared_ptr<scheduled_work> schedule_;
     std::atomic<std::uint64_t> excused_{0};
 };
+
+inline verdict service_backend::try_accept(task& t, offer_mode mode) {
+    using result = task_queue::result;
+    // A task from the waiting line must see all the room that has been made, which only push_mode::always does.
+    if (grows_on_demand_ || mode == offer_mode::may_line_up)
+        return accept_slowly(t, mode, false);
+    const result pushed = fifo_ ? fifo_->push(t, task_queue::push_mode::if_open) : tasks_->push(t, task_queue::push_mode::if_open);
+    return pushed == result::queued ? verdict::accepted : accept_slowly(t, mode, pushed == result::full);
+}
 
 } // namespace sluice::detail

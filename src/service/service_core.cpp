@@ -11,8 +11,8 @@ service_core::service_core(boost::asio::execution_context& context, options sett
       on_thread_start_(std::move(settings.on_thread_start)), on_thread_stop_(std::move(settings.on_thread_stop)),
       dependents_(context_watch::of(context)), is_resizable_(settings.resizable),
       is_fifo_(!settings_of(settings.queue).make_order), workers_(*this, *this, lot(), settings),
-      runner_(*this, *this, settings, pool_rules(settings).grows_on_demand()),
-      backend_(*this, settings_of(settings.queue), lot(), runner_),
+      runner_(*this, *this, settings, workers_.grows_on_demand()),
+      backend_(*this, settings_of(settings.queue), lot(), runner_, workers_.grows_on_demand()),
       parts_(backend_, name(), common_settings(settings, std::move(on_reject), alarm_clock::real()),
              [this, hook = std::move(settings.on_terminated)] {
                  release_idle_waiters();
@@ -21,7 +21,7 @@ service_core::service_core(boost::asio::execution_context& context, options sett
                  dependents_->end();
              }) {
     const auto lock = workers_.lock();
-    if (workers_.rules(lock).grows_on_demand())
+    if (workers_.grows_on_demand())
         watchdog_.emplace(static_cast<stall_watchdog::client&>(*this), load_);
     else
         set_plain_queue(continuations_);

@@ -77,6 +77,7 @@ private:
     void on_work_changed() noexcept override;
     void on_io_expected() noexcept override;
     bool ends_when_quiet() noexcept override;
+    std::size_t tasks_queued() const noexcept override { return backend_.tasks().size(); }
     bool discard_one() noexcept override;
     void refuse_posts() noexcept override;
 

@@ -70,6 +70,7 @@ public:
     void join_last_thread() noexcept;
 
     // These take no lock.
+    bool grows_on_demand() const noexcept { return rules_.grows_on_demand(); } // it never changes
     std::size_t size() const noexcept { return size_.get(); }
     std::size_t largest_size() const noexcept { return largest_size_.get(); }
     std::uint64_t first_tasks() const noexcept { return first_tasks_.get(); }

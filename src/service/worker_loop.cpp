@@ -11,7 +11,7 @@ public:
     static constexpr unsigned longest_streak = 32;
 
     explicit worker_loop(service_core& core) noexcept
-        : core_(core), tasks_(core.backend_.tasks()), schedule_(core.backend_.schedule()) {}
+        : core_(core), tasks_(core.backend_.tasks()), fifo_(core.backend_.fifo()), schedule_(core.backend_.schedule()) {}
 
     bool keeps(service_worker& w) noexcept {
         if (!core_.workers_.needs_attention())
@@ -40,7 +40,8 @@ public:
         core_.parts_.entrance.shed_stale_tasks();
         if (schedule_ && take_scheduled(w, out))
             return true;
-        if (tasks_.pop(out, linger && core_.backend_.has_deep_queue())) {
+        const bool may_gain = linger && core_.backend_.has_deep_queue();
+        if (fifo_ ? fifo_->pop(out, may_gain) : tasks_.pop(out, may_gain)) {
             w.taken = kind::task;
             core_.parts_.entrance.made_room();
             return true;
@@ -96,6 +97,7 @@ private:
 
     service_core& core_;
     task_queue& tasks_;
+    fifo_queue* const fifo_;
     scheduled_work* const schedule_;
 };
 

@@ -51,6 +51,8 @@ public:
     const std::string& name() const noexcept { return name_; }
     bool is_worker() const noexcept { return this_worker_binding.pool == this; }
     bool has_free_worker() const noexcept { return lot_.has_idle_worker(); }
+    // For a worker: whether it may stand back for a moment, with next to nothing queued and another CPU to run.
+    bool has_time_to_spare() const noexcept { return cpus_ > 1 && plain_queue_ && plain_queue_->size() + tasks_queued() <= 1; }
     void report(std::exception_ptr error) const noexcept { detail::report(on_error_, name_, std::move(error)); }
     bool has_error_handler() const noexcept { return on_error_ != nullptr; }
     // Throws deadlock_error on a worker.
@@ -82,6 +84,8 @@ protected:
     virtual void on_work_changed() noexcept = 0;
     // An I/O object is being made, whose operations may never be announced as outstanding work.
     virtual void on_io_expected() noexcept {}
+    // What waits for a worker outside the plain queue.
+    virtual std::size_t tasks_queued() const noexcept { return 0; }
     // Destroys one queued thing, if there is one.
     virtual bool discard_one() noexcept = 0;
     virtual void refuse_posts() noexcept = 0;

@@ -1,5 +1,6 @@
 // Runs the handlers of a pool's strand, by the steps that Asio's own strand takes.
 
+#include "queue/stand_back.hpp"
 #include "workers/engine.hpp"
 #include "workers/private_member.hpp"
 
@@ -23,6 +24,9 @@ public:
         ready_.push(this);
     }
 
+    // Whether so few came that a thread which is streaming them can be only just ahead.
+    bool is_on_producers_heels() const noexcept { return count_ >= 2 && count_ < 64; }
+
 private:
     // If a handler throws, or destroys the pool, the rest go back to the strand.
     static void run(void* strand, scheduler_operation* base, const boost::system::error_code& none, std::size_t) {
@@ -33,11 +37,13 @@ private:
             scheduler_operation* const handler = self.handlers_.front();
             self.handlers_.pop();
             handler->complete(strand, none, 0);
+            ++self.count_;
         }
     }
 
     operation_list& ready_;
     operation_list handlers_;
+    std::size_t count_ = 0; // of those that have run
 };
 
 // The one task that a strand has in its pool while it has handlers. It runs those that were waiting when it was queued.
@@ -71,12 +77,17 @@ void strand_turn::operator()() {
     });
     handler_batch batch(ready_handlers_of(*strand));
     run_ready_function()(strand);
+    // As with a queue, standing back lets that thread post undisturbed. 
+    if (batch.is_on_producers_heels() && !this_worker_binding.self->posted && (*pool).has_time_to_spare())
+        stand_back();
 }
 
 } // namespace
 
 void enqueue_on_strand(const strand_service::implementation_type& strand, engine_ref e,
                        boost::asio::detail::scheduler_operation* handler) {
+    if ((*e).is_worker())
+        this_worker_binding.self->posted = true;
     if (!enqueue_function()(strand, handler))
         return;
     task turn(strand_turn{strand, e});
