@@ -49,18 +49,22 @@ template <std::derived_from<run_observer> Observer>
     if (job* j = job_in(c))
         return run_job(*job_ptr(j, false), context, observer);
     const task_frame frame(nullptr, context);
-    run_result result{.unclaimed = nullptr, .vetoed = true};
+    bool vetoed = true;
+    bool failed = false;
+    std::exception_ptr error;
     try {
         observer.starting(nullptr);
-        result.vetoed = false;
+        vetoed = false;
         c.ops->run(c);
     } catch (...) {
-        result.failed = true;
-        result.unclaimed = std::current_exception();
+        failed = true;
+        error = std::current_exception();
     }
-    if (result.vetoed)
+    if (!failed) [[likely]]
+        return observer.ended({});
+    if (vetoed)
         c.ops->drop(c);
-    observer.ended(std::move(result));
+    observer.ended({.unclaimed = std::move(error), .failed = true, .vetoed = vetoed});
 }
 
 // For a task that is run inside its caller's own call, who then gets the exception if there is no future.
