@@ -11,10 +11,7 @@ namespace sluice::detail {
 //
 // It is kept alive by the jobs that it is attached to, and no job owns it, so chains are not destroyed by recursion
 // either.
-class dependency : public recycled,
-                   public counted<dependency>,
-                   private job_waiter,
-                   private flat_step {
+class dependency : public recycled, public counted<dependency>, private job_waiter, private flat_step {
 public:
     class input final : private job_waiter, private flat_step {
     public:

@@ -20,7 +20,7 @@ struct limiter_entry : task_node {
     using task_node::task_node;
 
     boost::intrusive::list_member_hook<plain_link> line_hook; // in its key's line, or once it has a slot, in its lane's
-    slot held;                                      // only the key is set until it has a slot
+    slot held;                                                // only the key is set until it has a slot
     bool has_slot = false;
     bool is_in_order = false; // the table's task_order holds it
 };

@@ -1,9 +1,10 @@
 #include "limiter/lane_set.hpp"
 
-#include "core/block_allocator.hpp"
 #include "core/inside.hpp"
 #include "core/report.hpp"
 #include "workers/engine.hpp"
+
+#include <sluice/detail/block_allocator.hpp>
 
 namespace sluice::detail {
 
@@ -16,8 +17,7 @@ lane_set::lane_set(client& c, std::vector<limiter_target> targets)
         executor =
             asio::prefer(asio::require(executor, execution::blocking.never), execution::outstanding_work.untracked);
         lanes_[i].target = std::move(targets[i]);
-        if (const auto& kept = lanes_[i].target.executor; kept.target_type() == typeid(asio::io_context::executor_type))
-            lanes_[i].loop = kept.target<asio::io_context::executor_type>();
+        lanes_[i].loop = loop_in(lanes_[i].target.executor);
         lanes_[i].owner = &c;
         lanes_[i].index = i;
     }
@@ -60,7 +60,7 @@ void lane_set::post(lock_type& lock, std::size_t lane) noexcept {
     ++posts_in_progress_;
     use_executor(lock, lane, [&](const asio::any_io_executor& executor) {
         lanes_[lane].hand_over([&](posted_operation::function f) {
-            // Through the polymorphic executor, a post takes two allocations, which only a thread in run() recycles.
+            // Asio recycles the memory of a post only on a thread that is inside run().
             if (const auto* loop = lanes_[lane].loop)
                 asio::require(*loop, execution::allocator(block_allocator<char>())).execute(std::move(f));
             else

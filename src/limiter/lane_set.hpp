@@ -1,10 +1,9 @@
 #pragma once
 
 #include <sluice/detail/limiter_target.hpp>
+#include <sluice/detail/loop_executor.hpp>
 #include <sluice/detail/posted_operation.hpp>
 #include <sluice/detail/spin_lock.hpp>
-
-#include <boost/asio/io_context.hpp>
 
 namespace sluice::detail {
 
@@ -65,8 +64,8 @@ private:
         void run() override { owner->run_batch(index); }
         void drop() noexcept override { owner->batch_dropped(index); }
 
-        limiter_target target; // constant while the set is open or in use
-        const boost::asio::io_context::executor_type* loop = nullptr; // inside `target`, if that is what it is
+        limiter_target target;               // constant while the set is open or in use
+        const loop_executor* loop = nullptr; // inside `target`, if that is what it is
         client* owner = nullptr;
         unsigned index = 0;
         std::size_t pending = 0;

@@ -107,8 +107,8 @@ std::size_t checked_limit(count value, const char* setting);
 
 // These are on the path of every task.
 
-[[gnu::always_inline]] inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode,
-                        time_point now) {
+[[gnu::always_inline]] inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host,
+                                                      offer_mode mode, time_point now) {
     job* const j = job_in(t);
     key_state& key = key_of(j);
     const bool starts = has_free_slot(now) && keys_.may_start(key);

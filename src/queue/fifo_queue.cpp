@@ -126,7 +126,8 @@ void fifo_queue::spare_chain() noexcept {
         return;
     relax(16);
     if (read_.get() != before && is_short())
-        leave_it_to_others(4, [this] { return read_.get(); }, is_short);
+        leave_it_to_others(
+            4, [this] { return read_.get(); }, is_short);
 }
 
 inline std::size_t fifo_queue::readable() noexcept {

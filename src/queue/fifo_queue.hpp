@@ -31,8 +31,8 @@ public:
     ~fifo_queue() override;
 
     result push(task& t, push_mode mode) override;
-    // Has `fill` write a bare task into its slot, if that needs no wait, no memory and no wake-up. So the caller may hold
-    // any lock.
+    // Has `fill` write a bare task into its slot, if that needs no wait, no memory and no wake-up. So the caller may
+    // hold any lock.
     template <class Fill>
     bool try_push_quietly(Fill fill) noexcept {
         if (!tail_lock_.try_lock())
@@ -121,7 +121,7 @@ private:
     bool open_ = false;
     std::size_t capacity_;
     cursor tail_{};
-    std::size_t unchecked_end_ = 0; // up to this index of the tail's chunk, the queue is open and has room
+    std::size_t unchecked_end_ = 0;        // up to this index of the tail's chunk, the queue is open and has room
     std::uintptr_t prefetch_distance_ = 0; // from those slots to the ones `lookahead` further on
     counter accepted_;
     std::uint64_t released_seen_ = 0;

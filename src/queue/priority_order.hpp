@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/block_allocator.hpp"
-
+#include <sluice/detail/block_allocator.hpp>
 #include <sluice/queue.hpp>
 
 #include <atomic>

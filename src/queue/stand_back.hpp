@@ -13,8 +13,8 @@ inline void stand_back() noexcept {
     relax(128);
 }
 
-// Stands back for as long as other consumers take at least `brisk` tasks each time, and `may_go_on()`. But it stops after
-// about 0.1 ms. `taken()` counts their tasks.
+// Stands back for as long as other consumers take at least `brisk` tasks each time, and `may_go_on()`. But it stops
+// after about 0.1 ms. `taken()` counts their tasks.
 template <class Taken, class Condition>
 void leave_it_to_others(std::uint64_t brisk, Taken taken, Condition may_go_on) noexcept {
     for (unsigned round = 0; round < 32; ++round) {

@@ -12,7 +12,8 @@ class service_core;
 // An executor_service as admission sees it: a queue, and Java's rule for when a task gets a thread of its own instead.
 class service_backend final : public task_backend {
 public:
-    service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers, job_host& host, bool grows_on_demand);
+    service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers, job_host& host,
+                    bool grows_on_demand);
 
     task_queue& tasks() const noexcept { return *tasks_; }
     // The same queue if it is a FIFO, as most are, for calls that then need not be virtual. Otherwise null.
@@ -86,7 +87,8 @@ inline verdict service_backend::try_accept(task& t, offer_mode mode) {
     // A task from the waiting line must see all the room that has been made, which only push_mode::always does.
     if (grows_on_demand_ || mode == offer_mode::may_line_up)
         return accept_slowly(t, mode, false);
-    const result pushed = fifo_ ? fifo_->push(t, task_queue::push_mode::if_open) : tasks_->push(t, task_queue::push_mode::if_open);
+    const result pushed =
+        fifo_ ? fifo_->push(t, task_queue::push_mode::if_open) : tasks_->push(t, task_queue::push_mode::if_open);
     return pushed == result::queued ? verdict::accepted : accept_slowly(t, mode, pushed == result::full);
 }
 

@@ -11,7 +11,8 @@ public:
     static constexpr unsigned longest_streak = 32;
 
     explicit worker_loop(service_core& core) noexcept
-        : core_(core), tasks_(core.backend_.tasks()), fifo_(core.backend_.fifo()), schedule_(core.backend_.schedule()) {}
+        : core_(core), tasks_(core.backend_.tasks()), fifo_(core.backend_.fifo()), schedule_(core.backend_.schedule()) {
+    }
 
     bool keeps(service_worker& w) noexcept {
         if (!core_.workers_.needs_attention())

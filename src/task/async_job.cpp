@@ -1,6 +1,6 @@
 #include <sluice/detail/async_job.hpp>
 
-#include "core/block_allocator.hpp"
+#include <sluice/detail/block_allocator.hpp>
 
 namespace sluice::detail {
 

@@ -25,7 +25,10 @@ private:
 };
 
 // Stands for a job in a watch, until the job finishes.
-class watched_job final : public context_watch::dependent, public job_waiter, public recycled, public counted<watched_job> {
+class watched_job final : public context_watch::dependent,
+                          public job_waiter,
+                          public recycled,
+                          public counted<watched_job> {
 public:
     watched_job(std::shared_ptr<context_watch> watch, job& j) noexcept
         : job_waiter(milestone::finished), watch_(std::move(watch)), job_(&j) {}

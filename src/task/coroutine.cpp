@@ -72,7 +72,7 @@ private:
         std::exception_ptr error = std::exchange(context_error_, nullptr);
         bool vetoed = true;
         try {
-            observer_->starting(job_.get());
+            observer_->starting(job_);
             vetoed = false;
             if (!error)
                 return spawn();
@@ -83,7 +83,7 @@ private:
     }
 
     void spawn() {
-        const task_frame frame(job_.get(), &in_coroutine_);
+        const task_frame frame(job_, &in_coroutine_);
         {
             const scoped_value spawning(is_spawning_, true);
             coroutine_body body{coroutine_end(*this)};
@@ -100,13 +100,13 @@ private:
     // What a task needs only once it has suspended: to count as work, and to be cancelled by a stop request.
     void outlast_launch() noexcept {
         add_work();
-        has_suspended_ = true;
+        kept_job_ = job_;
         if (own_observer_)
             own_observer_->outlasts_launch();
         hear_context();
         intrusive_ptr_add_ref(this); // for wake()
         if (!job_->attach_for_stop(*this)) {
-            intrusive_ptr_release(this); // not the last: the launch has one
+            intrusive_ptr_release(this);                       // not the last: the launch has one
             persist("a coroutine task", [this] { cancel(); }); // ahead of a completion that is already queued
         }
     }
@@ -115,8 +115,8 @@ private:
 
     void hear_context() noexcept {
         if (const task_context* context = std::exchange(unheard_context_, nullptr)) {
-            pool_stop_.emplace(context->stop, stop_job{job_.get()});
-            coroutine_stop_.emplace(context->coroutine_stop, stop_job{job_.get()});
+            pool_stop_.emplace(context->stop, stop_job{job_});
+            coroutine_stop_.emplace(context->coroutine_stop, stop_job{job_});
         }
     }
 
@@ -135,21 +135,21 @@ private:
 
     void end(std::exception_ptr error, bool vetoed, errc why) noexcept {
         // These wait for a request that another thread is passing on, so nothing uses the executor for this task later.
-        if (has_suspended_ && job_->detach_from_stop())
+        if (kept_job_ && job_->detach_from_stop())
             intrusive_ptr_release(this); // not the last: the caller has one
-        else if (has_suspended_)
+        else if (kept_job_)
             stop_guard_.close();
         unheard_context_ = nullptr;
         pool_stop_.reset();
         coroutine_stop_.reset();
         signal_.slot().clear(); // what an operation left there may hold this run's executor, and so this run
-        ended_job_ = std::move(job_);
+        job& j = *std::exchange(job_, nullptr);
         const auto own = std::move(own_observer_);
         if (own && std::exchange(is_resumed_, false))
             own->suspending();
-        end_run(*ended_job_, nullptr, *observer_, std::move(error), vetoed, why);
+        end_run(j, nullptr, *observer_, std::move(error), vetoed, why);
         values_.leave();
-        if (has_suspended_)
+        if (kept_job_)
             remove_work();
     }
 
@@ -169,24 +169,24 @@ private:
         if (std::exchange(is_resumed_, false))
             own_observer_->suspending();
         values_.leave();
-        ended_job_.reset();
+        if (has_ended())
+            kept_job_.reset();
     }
 
     void invoke(void (*call)(void*), void* h) override {
-        const task_frame frame(job_.get(), job_ ? &in_coroutine_ : nullptr);
+        const task_frame frame(job_, job_ ? &in_coroutine_ : nullptr);
         call(h);
     }
 
     // It has no runner, so a blocking wait in the coroutine runs no other task.
     const task_context in_coroutine_{.token_user = this};
-    job_ptr job_;       // null once the task has ended
-    job_ptr ended_job_; // for the rest of that turn, since a frame refers to it
+    job* job_;         // null once the task has ended
+    job_ptr kept_job_; // from the first suspension until the end of the last turn; before that, the launcher has it
     run_observer* observer_;
     std::unique_ptr<coroutine_observer> own_observer_;
     carried_context values_;
     std::exception_ptr context_error_;
     bool is_spawning_ = false; // if the launch throws, start() ends the task with that exception
-    bool has_suspended_ = false;
     bool is_resumed_ = false;
     call_guard stop_guard_;
     asio::cancellation_signal signal_;

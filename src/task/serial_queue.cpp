@@ -6,10 +6,28 @@ namespace sluice::detail {
 
 namespace asio = boost::asio;
 
+namespace {
+
+asio::any_io_executor plain_form_of(const asio::any_io_executor& executor) {
+    if (const loop_executor* loop = loop_in(executor))
+        return asio::require(*loop, asio::execution::blocking.possibly);
+    return asio::prefer(executor, asio::execution::outstanding_work.untracked, asio::execution::blocking.possibly);
+}
+
+template <class Executor>
+void give(const Executor& executor, posted_operation::function f, bool may_run_inline) {
+    if (may_run_inline)
+        executor.execute(std::move(f));
+    else
+        asio::require(executor, asio::execution::blocking.never).execute(std::move(f));
+}
+
+} // namespace
+
 // One thread's time as the one that runs the queue. However it ends, the handlers that are left get another turn.
 class serial_queue::turn {
 public:
-    explicit turn(serial_queue& queue) noexcept : queue_(queue), outer_(std::exchange(innermost, this)) {
+    explicit turn(serial_queue& queue) noexcept : queue_(queue), outer_(std::exchange(innermost_turn, &queue)) {
         queue_.enter();
     }
 
@@ -17,7 +35,8 @@ public:
 
     ~turn() {
         queue_.leave();
-        innermost = outer_;
+        innermost_turn = outer_;
+        queue_.return_spares();
         std::unique_lock lock(queue_.lock_);
         const bool has_more = queue_.has_turn_ = !queue_.ready_.empty() || !queue_.waiting_.empty();
         lock.unlock();
@@ -25,18 +44,12 @@ public:
             queue_.schedule(false);
     }
 
-    // A turn further out does not count: another task's frame and context are in force here.
-    static bool is_innermost(const serial_queue& queue) noexcept { return innermost && &innermost->queue_ == &queue; }
-
 private:
-    static inline constinit thread_local const turn* innermost = nullptr;
-
     serial_queue& queue_;
-    const turn* const outer_;
+    const serial_queue* const outer_;
 };
 
-serial_queue::serial_queue(const asio::any_io_executor& inner)
-    : inner_(asio::prefer(inner, asio::execution::outstanding_work.untracked, asio::execution::blocking.possibly)) {}
+serial_queue::serial_queue(const asio::any_io_executor& inner) : inner_(plain_form_of(inner)), loop_(loop_in(inner_)) {}
 
 serial_queue::~serial_queue() {
     BOOST_ASSERT(ready_.empty() && waiting_.empty());
@@ -46,11 +59,8 @@ asio::any_io_executor serial_queue::get_executor() {
     return executor<false>(*this, false);
 }
 
-bool serial_queue::is_running_here() const noexcept {
-    return turn::is_innermost(*this);
-}
-
 void serial_queue::run_first() noexcept {
+    add_unshared_references(spare_references_ = lot);
     const turn mine(*this);
     start();
 }
@@ -68,10 +78,10 @@ void serial_queue::push(std::unique_ptr<handler> h, bool may_run_inline) {
 void serial_queue::schedule(bool may_run_inline) {
     intrusive_ptr_add_ref(this); // for run() or drop()
     hand_over([&](function f) {
-        if (may_run_inline)
-            inner_.execute(std::move(f));
+        if (loop_)
+            give(*loop_, std::move(f), may_run_inline);
         else
-            asio::require(inner_, asio::execution::blocking.never).execute(std::move(f));
+            give(inner_, std::move(f), may_run_inline);
     });
 }
 
@@ -101,14 +111,21 @@ void serial_queue::drop() noexcept {
     }
 }
 
-void serial_queue::add_work() noexcept {
-    if (work_.fetch_add(1) == 0)
+void serial_queue::add_shared_work(std::size_t units) noexcept {
+    if (work_.fetch_add(units) == 0)
         update_work_guard();
 }
 
-void serial_queue::remove_work() noexcept {
-    if (work_.fetch_sub(1) == 1)
+void serial_queue::remove_shared_work(std::size_t units) noexcept {
+    if (work_.fetch_sub(units) == units)
         update_work_guard();
+}
+
+void serial_queue::return_spares() noexcept {
+    if (spare_work_ > 0)
+        remove_shared_work(std::exchange(spare_work_, 0));
+    if (spare_references_ > 0)
+        drop_references(std::exchange(spare_references_, 0));
 }
 
 // Making or destroying a guard may start or end a thread, so only the swap happens under the lock. Whoever changed the

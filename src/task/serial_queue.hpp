@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sluice/detail/counted.hpp>
+#include <sluice/detail/loop_executor.hpp>
 #include <sluice/detail/posted_operation.hpp>
 #include <sluice/detail/recycler.hpp>
 #include <sluice/detail/spin_lock.hpp>
@@ -17,7 +18,7 @@ public:
     template <bool Tracked>
     class executor;
 
-    // It starts out running on the calling thread, which must go on to call run_first().
+    // It starts out running on the calling thread, which must take a reference and go on to call run_first().
     explicit serial_queue(const boost::asio::any_io_executor& inner);
     virtual ~serial_queue();
 
@@ -63,7 +64,18 @@ private:
     using handler_list = boost::intrusive::slist<handler, boost::intrusive::cache_last<true>>;
     class turn;
 
-    bool is_running_here() const noexcept;
+    // Each operation copies its executor a dozen times. So whoever has the turn takes references and units of work from
+    // the shared counts in lots, and gives back what is spare when the turn ends. Until then the counts are too high.
+    static constexpr unsigned lot = 32;
+    // A turn further out does not count: another task's frame and context are in force here.
+    static inline constinit thread_local const serial_queue* innermost_turn = nullptr;
+
+    bool is_running_here() const noexcept { return innermost_turn == this; }
+    void add_executor() noexcept;
+    void remove_executor() noexcept;
+    void add_shared_work(std::size_t units) noexcept;
+    void remove_shared_work(std::size_t units) noexcept;
+    void return_spares() noexcept;
     void push(std::unique_ptr<handler> h, bool may_run_inline);
     void schedule(bool may_run_inline);
     void run() override;
@@ -71,14 +83,52 @@ private:
     void update_work_guard() noexcept;
 
     const boost::asio::any_io_executor inner_;
+    const loop_executor* const loop_;  // inside `inner_`, if that is what it is
     std::atomic<std::size_t> work_{0}; // the number of tracked executors
-    handler_list ready_;               // belongs to whoever has the turn
+
+    handler_list ready_; // this group belongs to whoever has the turn
+    std::uint32_t spare_references_ = 0;
+    std::size_t spare_work_ = 0;
 
     spin_lock lock_;       // guards the rest
     bool has_turn_ = true; // it is running, or has been posted to `inner_`
     handler_list waiting_;
     boost::asio::any_io_executor work_guard_; // tracks work on `inner_` while `work_` is not zero
 };
+
+inline void serial_queue::add_executor() noexcept {
+    if (!is_running_here())
+        return intrusive_ptr_add_ref(this);
+    if (spare_references_ == 0) {
+        add_references(lot);
+        spare_references_ = lot;
+    }
+    --spare_references_;
+}
+
+inline void serial_queue::remove_executor() noexcept {
+    if (is_running_here())
+        ++spare_references_;
+    else
+        intrusive_ptr_release(this);
+}
+
+inline void serial_queue::add_work() noexcept {
+    if (!is_running_here())
+        return add_shared_work(1);
+    if (spare_work_ == 0) {
+        add_shared_work(lot);
+        spare_work_ += lot;
+    }
+    --spare_work_;
+}
+
+inline void serial_queue::remove_work() noexcept {
+    if (is_running_here())
+        ++spare_work_;
+    else
+        remove_shared_work(1);
+}
 
 // It fits inside an any_io_executor.
 template <bool Tracked>
@@ -88,17 +138,22 @@ class serial_queue::executor {
 
 public:
     executor(serial_queue& queue, bool never_blocks) noexcept : queue_(&queue), never_blocks_(never_blocks) {
+        queue_->add_executor();
         if constexpr (Tracked)
             queue_->add_work();
     }
 
     executor(const executor& other) noexcept : executor(*other.queue_, other.never_blocks_) {}
-    executor(executor&&) noexcept = default;
+    executor(executor&& other) noexcept
+        : queue_(std::exchange(other.queue_, nullptr)), never_blocks_(other.never_blocks_) {}
     executor& operator=(const executor&) = delete;
 
     ~executor() {
-        if (Tracked && queue_)
+        if (!queue_)
+            return;
+        if constexpr (Tracked)
             queue_->remove_work();
+        queue_->remove_executor();
     }
 
     executor require(blocking::never_t) const noexcept { return {*queue_, true}; }
@@ -122,7 +177,7 @@ public:
     bool operator==(const executor&) const noexcept = default;
 
 private:
-    boost::intrusive_ptr<serial_queue> queue_;
+    serial_queue* queue_; // counted; null once it has been moved from
     bool never_blocks_;
 };
 

@@ -1,6 +1,6 @@
 #include "time/alarm.hpp"
 
-#include "core/block_allocator.hpp"
+#include <sluice/detail/block_allocator.hpp>
 
 namespace sluice::detail {
 namespace {

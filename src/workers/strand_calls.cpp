@@ -15,8 +15,8 @@ SLUICE_PRIVATE_FUNCTION(unlock_function, strand_service::push_waiting_to_ready);
 
 SLUICE_PRIVATE_MEMBER(ready_handlers_of, strand_service::strand_impl, ready_queue_);
 
-// Stands in a strand's ready queue for all the handlers that were there. That queue shares a cache line with the strand's
-// lock, so taking them from it one by one would hold up every thread that posts meanwhile.
+// Stands in a strand's ready queue for all the handlers that were there. That queue shares a cache line with the
+// strand's lock, so taking them from it one by one would hold up every thread that posts meanwhile.
 class handler_batch final : public boost::asio::detail::scheduler_operation {
 public:
     explicit handler_batch(operation_list& ready) noexcept : scheduler_operation(run), ready_(ready) {
@@ -77,7 +77,7 @@ void strand_turn::operator()() {
     });
     handler_batch batch(ready_handlers_of(*strand));
     run_ready_function()(strand);
-    // As with a queue, standing back lets that thread post undisturbed. 
+    // As with a queue, standing back lets that thread post undisturbed.
     if (batch.is_on_producers_heels() && !this_worker_binding.self->posted && (*pool).has_time_to_spare())
         stand_back();
 }

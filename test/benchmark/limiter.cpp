@@ -12,6 +12,7 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include <latch>
+#include <thread>
 
 namespace bench {
 namespace {
@@ -119,39 +120,49 @@ double keyed_tasks(std::size_t keys) {
     return nanoseconds_since(start, done);
 }
 
+void compare_on_one_loop(const std::string& suffix) {
+    using strand = strand_of<asio::io_context>;
+    using limiter = limiter_of<asio::io_context>;
+    const auto compare_rounds = [&](const std::string& row, std::size_t tasks, std::size_t at_once, auto offer) {
+        compare(
+            row + ", " + std::to_string(at_once) + " at a time" + suffix, "limiter",
+            [&] { return in_rounds<strand>(tasks, at_once, offer); },
+            [&] { return in_rounds<limiter>(tasks, at_once, offer); });
+    };
+    const auto call = [](auto& serial, std::size_t& done) { serial.call([&done] { ++done; }); };
+    const auto spawn = [](bool suspends) {
+        return [suspends](auto& serial, std::size_t& done) {
+            serial.spawn([&done, suspends]() -> asio::awaitable<void> {
+                if (suspends)
+                    co_await asio::post(co_await asio::this_coro::executor, asio::use_awaitable);
+                ++done;
+            });
+        };
+    };
+    for (const std::size_t at_once : {1U, 1000U}) {
+        compare_rounds("a limiter of 1 against a strand", 200'000, at_once, call);
+        compare_rounds("a coroutine task against co_spawn on a strand", 50'000, at_once, spawn(false));
+        compare_rounds("the same with a suspension", 50'000, at_once, spawn(true));
+    }
+    for (const std::size_t users : {1U, 64U}) {
+        compare(
+            "a permit against concurrent_channel, " + std::to_string(users) + " at a time" + suffix, "limiter",
+            [&] { return acquires<channel>(users, use_channel, 1U); },
+            [&] { return acquires<sluice::limiter>(users, use_permits); });
+    }
+}
+
 } // namespace
 
 void compare_limiter() {
-    using strand = strand_of<asio::io_context>;
-    using limiter = limiter_of<asio::io_context>;
-    const auto call = [](auto& serial, std::size_t& done) { serial.call([&done] { ++done; }); };
-    const auto spawn = [](auto& serial, std::size_t& done) {
-        serial.spawn([&done]() -> asio::awaitable<void> {
-            ++done;
-            co_return;
-        });
-    };
-    for (const std::size_t at_once : {1U, 1000U}) {
-        const std::string load = ", " + std::to_string(at_once) + " at a time";
-        compare(
-            "a limiter of 1 against a strand" + load, "limiter",
-            [&] { return in_rounds<strand>(200'000, at_once, call); },
-            [&] { return in_rounds<limiter>(200'000, at_once, call); });
-        compare(
-            "a coroutine task against co_spawn on a strand" + load, "limiter",
-            [&] { return in_rounds<strand>(50'000, at_once, spawn); },
-            [&] { return in_rounds<limiter>(50'000, at_once, spawn); });
-    }
+    // Until a process starts a second thread, glibc's mutexes and shared_ptr use no atomic instructions.
+    compare_on_one_loop(", no second thread");
+    std::thread([] {}).join();
+    compare_on_one_loop("");
     compare(
         "a limiter of 1 against a strand, flood on asio::thread_pool", "limiter",
         [] { return flood<strand_of<asio::thread_pool>>(200'000); },
         [] { return flood<limiter_of<asio::thread_pool>>(200'000); });
-    for (const std::size_t users : {1U, 64U}) {
-        compare(
-            "a permit against concurrent_channel, " + std::to_string(users) + " at a time", "limiter",
-            [&] { return acquires<channel>(users, use_channel, 1U); },
-            [&] { return acquires<sluice::limiter>(users, use_permits); });
-    }
     compare(
         "a million keys against a thousand", "limiter", [] { return keyed_tasks(1000); },
         [] { return keyed_tasks(1'000'000); });

@@ -2,6 +2,7 @@
 
 // Every asynchronous operation of Sluice is a wait for a job. This is the one implementation of that wait.
 
+#include <sluice/detail/block_allocator.hpp>
 #include <sluice/detail/completion_work.hpp>
 #include <sluice/detail/outcome_reader.hpp>
 #include <sluice/detail/posted_operation.hpp>
@@ -17,6 +18,7 @@
 #include <boost/core/allocator_access.hpp>
 #include <boost/smart_ptr/allocate_unique.hpp>
 
+#include <algorithm>
 #include <tuple>
 
 namespace sluice::detail {
@@ -60,11 +62,22 @@ private:
     std::shared_ptr<detachable_wait> wait_; // with on_cancel::stop_waiting
 };
 
+// Where the operation of `handler` is kept: in the block cache, unless the handler has an allocator or needs one.
+template <class Handler>
+auto allocator_for(const Handler& handler) noexcept {
+    if constexpr (std::is_same_v<boost::asio::associated_allocator_t<Handler>, std::allocator<void>> &&
+                  std::max(alignof(Handler), alignof(decltype(executor_of(handler)))) <=
+                      __STDCPP_DEFAULT_NEW_ALIGNMENT__)
+        return block_allocator<char>();
+    else
+        return boost::asio::get_associated_allocator(handler);
+}
+
 // An `Outcome` has a completion `signature`; the milestone to wait `until`; what cancelling does, as `cancelled`; the
 // `holder` that keeps the job meanwhile; and `get(job&, aborted)`, which gives the handler's arguments as a tuple.
 template <class Handler, class Outcome>
 class async_job final : public async_job_base {
-    using allocator = boost::asio::associated_allocator_t<Handler>;
+    using allocator = decltype(allocator_for(std::declval<Handler&>()));
     using deleter = boost::alloc_deleter<async_job, allocator>;
     using work = completion_work<decltype(executor_of(std::declval<Handler&>()))>;
 
@@ -75,7 +88,7 @@ public:
     // Everything that can fail comes before `begin`, which starts the job.
     template <class Begin>
     static void launch(Handler handler, Begin&& begin) {
-        const allocator alloc = boost::asio::get_associated_allocator(handler);
+        const allocator alloc = allocator_for(handler);
         auto slot = boost::asio::get_associated_cancellation_slot(handler);
         auto self = boost::allocate_unique<async_job>(alloc, std::move(handler));
         auto* canceller =
@@ -106,7 +119,7 @@ private:
 
     // Frees the operation. The handler outlives it, as it may own the allocator's memory.
     Handler release() {
-        deleter free(boost::asio::get_associated_allocator(handler_));
+        deleter free(allocator_for(handler_));
         Handler handler(std::move(handler_));
         free(typename deleter::pointer(1, this));
         return handler;

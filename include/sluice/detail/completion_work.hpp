@@ -1,11 +1,13 @@
 #pragma once
 
-#include <sluice/detail/config.hpp>
+#include <sluice/detail/loop_executor.hpp>
 
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/execution.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/system_executor.hpp>
+
+#include <variant>
 
 namespace sluice::detail {
 
@@ -17,7 +19,7 @@ auto executor_of(const Handler& handler) noexcept {
 
 // Outstanding work on a handler's executor, and the way to hand it a completion that must not run inline.
 template <class Executor>
-class completion_work {
+class executor_work {
     static constexpr auto tracked = boost::asio::execution::outstanding_work_t::tracked_t();
     static constexpr auto never_inline = boost::asio::execution::blocking_t::never_t();
     static constexpr bool can_defer = boost::asio::can_require_v<const Executor&, decltype(never_inline)>;
@@ -31,7 +33,7 @@ class completion_work {
     }
 
 public:
-    explicit completion_work(const Executor& e) : executor_(keep(e)) {}
+    explicit executor_work(const Executor& e) : executor_(keep(e)) {}
 
     template <class F, class Allocator>
     void post(F f, const Allocator& allocator) const {
@@ -47,6 +49,36 @@ public:
 
 private:
     decltype(keep(std::declval<const Executor&>())) executor_;
+};
+
+template <class Executor>
+class completion_work : public executor_work<Executor> {
+public:
+    using executor_work<Executor>::executor_work;
+};
+
+// The executor of every coroutine, and of most handlers.
+template <>
+class completion_work<boost::asio::any_io_executor> {
+    using on_loop = executor_work<loop_executor>;
+    using on_other = executor_work<boost::asio::any_io_executor>;
+    using either = std::variant<on_loop, on_other>;
+
+public:
+    explicit completion_work(const boost::asio::any_io_executor& e) : work_(choose(e)) {}
+
+    template <class F, class Allocator>
+    void post(F f, const Allocator&) const { // a polymorphic executor takes no allocator
+        std::visit([&](const auto& work) { work.post(std::move(f), std::allocator<void>()); }, work_);
+    }
+
+private:
+    static either choose(const boost::asio::any_io_executor& e) {
+        const loop_executor* const loop = loop_in(e);
+        return loop ? either(std::in_place_type<on_loop>, *loop) : either(std::in_place_type<on_other>, e);
+    }
+
+    either work_;
 };
 
 // A Networking TS executor, such as io_context::strand.

@@ -20,6 +20,10 @@ public:
     }
 
 protected:
+    // Several at once, for a caller that has another and keeps it.
+    void add_references(std::uint32_t n) noexcept { references_.fetch_add(n, std::memory_order_relaxed); }
+    void drop_references(std::uint32_t n) noexcept { references_.fetch_sub(n, std::memory_order_release); }
+
     counted() = default;
     ~counted() = default;
 
