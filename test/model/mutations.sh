@@ -17,15 +17,20 @@ mutation close_does_not_wait closed_guard_has_no_users 's/word_.load() \/ one !=
 mutations_of src/queue/fifo_queue.cpp
 mutation closing_takes_no_lock shutdown_leaves_no_accepted_task '/::set_open(\|::empty(/,/^}/ {/tail_lock_/d}'
 mutation open_is_read_before_lock last_worker_strands_no_task \
-    '/::push(/,/^}/ s/return result::closed;/& lock.unlock(); lock.lock();/'
-mutation push_counts_after_unlock bound_is_exact 's/accepted_.add();/lock.unlock(); & lock.lock();/'
+    '/::push_checked(/,/^}/ s/return result::closed;/& lock.unlock(); lock.lock();/'
+mutation push_counts_after_unlock bound_is_exact \
+    '/::push_checked(/,/^}/ s/accepted_.add();/lock.unlock(); & lock.lock();/'
+mutation unchecked_pushes_ignore_room bound_is_exact 's/tail_.index + room/most_slots + 0 * room/'
 mutation push_does_not_meet_consumers blocked_submitter_misses_no_room '/meet_consumers/d'
 mutation empty_takes_no_lock task_wakes_a_sleeper '/::empty(/,/^}/ {/tail_lock_/d}'
 mutation pop_takes_no_lock task_is_evicted_or_taken_once \
-    '/::pop_one(/,/^}/ s/std::unique_lock lock(head_lock_)/spin_lock own; std::unique_lock lock(own)/'
+    '/::pop_one(/,/^}/ s/if (!head_lock_.try_lock())/if (false)/'
 mutation withdraw_ignores_consumers merging_keeps_live_tasks_in_order '/::withdraw(/,/^}/ {/head_lock_/d}'
 mutation merge_leaves_stale_links merging_keeps_live_tasks_in_order 's/link(slot, into);/;/'
 mutation merge_forgets_holes merging_keeps_live_tasks_in_order 's/freed += std::exchange/std::exchange/'
+
+mutations_of src/queue/fifo_queue.hpp src/workers/engine.cpp
+mutation quiet_push_ignores_sleepers immediate_completion_wakes_a_sleeper 's/ && !consumers_.needs_notice()//'
 
 mutations_of src/queue/lockfree_queue.cpp
 mutation pop_misses_a_move lockfree_queue_keeps_its_order 's/if (!front_in_use_.load())/if (has_entry)/'
@@ -62,13 +67,14 @@ mutation quiet_ignores_work idle_means_every_task_has_run 's/!has_work && all_as
 mutations_of src/workers/engine.hpp src/pool/pool_scheduling.cpp
 mutation ticket_is_read_late stop_wakes_every_sleeper 's/\(park(\*w.sleeper, \)ticket/\1lot_.ticket()/'
 mutation poller_keeps_what_it_found new_io_finds_a_poller 's/std::exchange(w.holds_ready_io, false)/false/'
-mutation sleeper_keeps_spare_work join_waits_for_work_and_no_longer '/^bool engine::search(/,/^}/ {/settle_work/d}'
+mutation sleeper_keeps_spare_work join_waits_for_work_and_no_longer '/ bool engine::search(/,/^}/ {/settle_work/d}'
 
 mutations_of src/pool/pool_core.cpp
 mutation join_ignores_work join_waits_for_work_and_no_longer '/::ends_when_quiet(/,/^}/ s/ || has_outstanding_work()//'
 
-mutations_of include/sluice/detail/job.hpp src/task/task.cpp
+mutations_of include/sluice/detail/counted.hpp src/task/task.cpp
 mutation reference_drop_is_relaxed last_owner_frees_the_result 's/order_acq_rel/order_relaxed/'
+mutation last_reference_is_relaxed last_owner_frees_the_result 's/order_acquire/order_relaxed/'
 
 mutations_of src/task/job.cpp
 mutation claim_ignores_cancel cancel_or_run_gives_one_outcome '/::claim(/,/^}/ s/phase_ != phase::queued || //'
@@ -90,8 +96,14 @@ mutation reader_keeps_reference borrowed_label_stays_alive 's/intrusive_ptr_rele
 
 mutations_of src/limiter/limiter_dispatch.cpp
 mutation release_grants_nothing released_slot_reaches_the_next_task '/::finish(/,/^}/ {/follow_up/d}'
-mutation dead_task_keeps_its_slot cancelled_task_passes_its_slot_on '/slots_.release(held);/d'
+mutation waiters_are_not_served waiter_for_room_gets_the_freed_slot 's/ && !parts_.entrance.has_waiters()//'
 mutation end_is_not_reconsidered limiter_terminates_after_its_last_task '/parts_.control.reconsider();/d'
+
+mutations_of src/limiter/limiter_core.hpp src/limiter/limiter_batch.cpp
+mutation dead_task_keeps_its_slot cancelled_task_passes_its_slot_on '/slots_.release(held);/d'
+
+mutations_of src/limiter/limiter_core.hpp src/limiter/limiter_dispatch.cpp
+mutation core_goes_during_a_call closed_limiter_goes_with_its_last_permit 's/--core_.calls_ == 0 && //'
 
 mutations_of src/limiter/limiter_batch.cpp
 mutation last_batch_hands_nothing_on tasks_take_the_slot_in_turn '/::run_batch(/,/^}/ {/follow_up/d}'
@@ -100,7 +112,7 @@ mutations_of src/limiter/slot_table.hpp src/limiter/limiter_dispatch.cpp
 mutation limit_is_one_too_high tasks_take_the_slot_in_turn '/ has_free_slot(/,/}/ s/< limit_/<= limit_/'
 
 mutations_of src/limiter/limiter_run.cpp
-mutation skipped_permit_keeps_its_slot cancelled_acquire_leaks_no_slot '/::skipped(/,/^}/ s/core->finish(\*this)//'
+mutation skipped_permit_keeps_its_slot cancelled_acquire_leaks_no_slot '/::skipped(/,/^}/ s/core_->finish(\*this)/void()/'
 
 mutations_of src/admission/waiting_line.cpp
 mutation waiter_does_not_look_again waiter_for_room_gets_the_freed_slot \

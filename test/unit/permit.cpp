@@ -162,4 +162,27 @@ BOOST_AUTO_TEST_CASE(permits_exclude_each_other_across_threads) {
     BOOST_TEST(total == 800);
 }
 
+BOOST_AUTO_TEST_CASE(a_permit_that_was_granted_in_time_does_not_expire) {
+    limiter l(io, {}, clock);
+    acquire granted(l, {.label = "granted", .start_within = 1s});
+    granted.cancel();
+    advance(2s);
+    BOOST_TEST(!granted.error);
+    BOOST_TEST(!granted.held.get_stop_token().stop_requested());
+    BOOST_TEST(l.stats().active == 1U);
+    granted.held.release();
+    BOOST_TEST(l.stats().completed == 1U);
+    BOOST_TEST(adds_up(l.stats()));
+}
+
+BOOST_AUTO_TEST_CASE(a_permit_whose_handler_never_runs_is_released) {
+    limiter l(io);
+    {
+        asio::io_context never_run;
+        l.async_acquire(asio::bind_executor(never_run, [](error_code, permit) {}));
+        BOOST_TEST(!l.try_acquire());
+    }
+    BOOST_TEST(static_cast<bool>(l.try_acquire()));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

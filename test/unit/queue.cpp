@@ -2,6 +2,10 @@
 
 #include "support/support.hpp"
 
+#include <sluice/carry.hpp>
+
+#include <array>
+#include <climits>
 #include <list>
 #include <random>
 
@@ -274,6 +278,54 @@ BOOST_AUTO_TEST_CASE(block_for_ends_at_its_deadline_a_stop_the_tasks_end_or_shut
     BOOST_TEST(stats.cancelled == 1);
     BOOST_TEST(stats.rejected == 1);
     BOOST_CHECK(adds_up(stats));
+}
+
+// Such a task has no job. Its priority travels beside its callable, whatever the size of that.
+BOOST_AUTO_TEST_CASE(a_task_with_only_a_priority_keeps_it_wherever_it_goes) {
+    const auto context = sluice::carry([] { return 0; }, [](int) {});
+    for (const int variant : {0, 1, 2}) {
+        journal<int> ran;
+        executor_service first({.core_threads = 1, .queue = queue::priority(9), .timings = true});
+        executor_service second({.core_threads = 1,
+                                 .queue = queue::priority(9),
+                                 .timings = variant == 1,
+                                 .context = variant == 2 ? context : sluice::options().context});
+        const blocker hold;
+        hold.occupy(first);
+        hold.occupy(second);
+        const auto adding = [&ran](auto words) { return [&ran, words] { ran.add(static_cast<int>(words.back())); }; };
+        first.execute({.priority = INT_MIN}, adding(std::array<long, 1>{5}));
+        first.execute({.priority = -1}, adding(std::array<long, 2>{0, 4}));
+        first.execute({.priority = 0}, adding(std::array<long, 3>{0, 0, 3}));
+        first.execute({.priority = 1}, adding(std::array<long, 4>{0, 0, 0, 2}));
+        first.execute({.priority = INT_MAX}, adding(std::vector<long>{1}));
+        while (std::optional<sluice::task> lowest = first.evict_oldest())
+            second.execute(std::move(*lowest));
+        hold.release();
+        second.wait_idle();
+        CHECK_ITEMS(ran.items(), 1, 2, 3, 4, 5);
+    }
+    CHECK_INVALID(executor_service().execute({.priority = 1}, nothing), "priority");
+}
+
+// Most pushes are let through on what an earlier one found.
+BOOST_AUTO_TEST_CASE(a_lower_bound_or_a_shutdown_holds_from_the_next_task) {
+    for (const std::size_t queued : {3U, 300U, 340U, 1000U}) {
+        executor_service s({.core_threads = 1, .queue = queue::bounded(5000)});
+        const blocker hold;
+        hold.occupy(s);
+        for (std::size_t i = 0; i < queued; ++i)
+            s.execute(nothing);
+        s.set_queue_capacity(queued + 2);
+        s.execute(nothing);
+        s.execute(nothing);
+        CHECK_ERRC(s.execute(nothing), errc::queue_full);
+        s.set_queue_capacity(5000);
+        s.execute(nothing);
+        s.shutdown();
+        CHECK_ERRC(s.execute(nothing), errc::shut_down);
+        BOOST_TEST(s.stats().queued == queued + 3);
+    }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

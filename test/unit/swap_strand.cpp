@@ -107,16 +107,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_destructor_releases_what_waits_in_a_strand, Po
 
 BOOST_AUTO_TEST_CASE(a_strand_goes_on_after_a_handler_throws) {
     std::atomic<int> errors{0};
-    const probe p;
+    std::vector<int> ran;
     sluice::thread_pool pool(2, "", count_into(errors));
     const auto s = asio::make_strand(pool);
     for (int i = 0; i < 100; ++i) {
         asio::post(s, explode);
-        asio::post(s, p.task());
+        asio::post(s, [&ran, i] { ran.push_back(i); });
     }
     pool.join();
     BOOST_CHECK_EQUAL(errors, 100);
-    BOOST_CHECK_EQUAL(p.runs(), 100);
+    BOOST_CHECK_EQUAL(ran.size(), 100U);
+    BOOST_CHECK(std::ranges::is_sorted(ran));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

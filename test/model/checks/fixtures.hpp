@@ -13,7 +13,7 @@ using model::race;
 using push_mode = task_queue::push_mode;
 using push_result = task_queue::result;
 
-// Small enough that three tasks cross a chunk.
+// Small enough that three tasks cross a chunk. But only a chunk of the usual size lets pushes go unchecked.
 inline constexpr fifo_queue::shape tiny_shape{.chunk_slots = 2};
 
 // A deadline that the clock never reaches. The model lets a wait for it time out at any step.
@@ -100,7 +100,8 @@ inline std::unique_ptr<task_queue> make_open(queue_kind kind, consumer_signal& c
                                              std::size_t capacity) {
     std::unique_ptr<task_queue> made;
     if (kind == queue_kind::fifo)
-        made = std::make_unique<fifo_queue>(consumers, &host, capacity, tiny_shape);
+        made = std::make_unique<fifo_queue>(consumers, &host, capacity,
+                                            model::choose(2) == 0 ? tiny_shape : fifo_queue::shape());
     else
         made = (kind == queue_kind::lockfree ? make_lockfree_queue : make_priority_queue)(consumers, host, capacity);
     made->set_open(true);

@@ -59,12 +59,15 @@ struct stopped_clock final : alarm_clock {
     time_point now() const noexcept override { return {}; }
 };
 
+std::shared_ptr<limiter_core> make_core(event_loop& loop, queue q) {
+    return limiter_core::make({{event_loop::executor{&loop}, &loop, {}}}, {.name = "model", .queue = std::move(q)}, {},
+                              std::make_shared<stopped_clock>());
+}
+
 // All that is behind a limiter with one slot.
 class small_limiter {
 public:
-    explicit small_limiter(queue q = queue::unbounded())
-        : core_(limiter_core::make({{event_loop::executor{&loop}, &loop, {}}}, {.name = "model", .queue = std::move(q)},
-                                   {}, std::make_shared<stopped_clock>())) {}
+    explicit small_limiter(queue q = queue::unbounded()) : core_(make_core(loop, std::move(q))) {}
 
     // By now the slot must be free, and there must be only one.
     ~small_limiter() {
@@ -143,7 +146,7 @@ SLUICE_MODEL_CHECK(cancelled_acquire_leaks_no_slot, 10) {
     small_limiter l;
     permit held = l.try_acquire();
     const auto ticket = permit_job::offer(l.parts(), {}, offer_mode::never_blocks);
-    race({[&] { held.release(); }, [&] { static_cast<job&>(*ticket).interrupt(true); }});
+    race({[&] { held.release(); }, [&] { ticket->interrupt(true); }});
     expect(ticket->reached(milestone::finished));
     expect(bool(permit_job::await(*ticket)) == (ticket->error() != errc::cancelled));
 }
@@ -165,6 +168,16 @@ SLUICE_MODEL_CHECK(limiter_terminates_after_its_last_task, 10) {
         l.loop.stop();
     };
     race({l.runner(), shut_down});
+}
+
+// Either thread may be the one that frees the core.
+SLUICE_MODEL_CHECK(closed_limiter_goes_with_its_last_permit, 10) {
+    event_loop loop;
+    auto core = make_core(loop, queue::unbounded());
+    const std::weak_ptr<limiter_core> watched = core;
+    permit held = permit_job::await(*permit_job::offer(core->parts(), {}, offer_mode::at_once));
+    race({[&] { held.release(); }, [&] { std::exchange(core, nullptr)->close(); }});
+    expect(watched.expired());
 }
 
 } // namespace

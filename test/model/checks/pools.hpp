@@ -97,6 +97,8 @@ private:
     bool keeps(worker&) const { return !stopped_.load(std::memory_order_relaxed); }
     bool take(worker&, closure& out) { return tasks_->pop(out, false); }
     void run(worker&, closure& c) { run_inline(c); }
+    void spare_chains() noexcept {}
+
     std::optional<time_point> plan_sleep(timed_worker& w, time_point) { return std::exchange(w.deadline, never); }
 
     void run_inline(closure& c) noexcept override { c.ops->run(c); }

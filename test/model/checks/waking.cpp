@@ -69,6 +69,13 @@ SLUICE_MODEL_CHECK(new_io_finds_a_poller, 2) {
     race({pool.worker(), do_io});
 }
 
+// The first push lets the second go unchecked.
+SLUICE_MODEL_CHECK(immediate_completion_wakes_a_sleeper, 2) {
+    small_pool pool(1);
+    pool.post([] {});
+    race({pool.worker(), [&] { pool.io.finish_at_once(task([&] { pool->stop(); })); }});
+}
+
 // The task that blocks is posted, or is itself a completion, which the poller takes.
 SLUICE_MODEL_CHECK(blocked_task_does_not_hold_up_io, 2) {
     small_pool pool(2);

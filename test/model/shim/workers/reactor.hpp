@@ -40,7 +40,7 @@ public:
         operation_list deferred_;
     };
 
-    reactor(boost::asio::execution_context&, client&) { latest = this; }
+    reactor(boost::asio::execution_context&, client& c) : client_(c) { latest = this; }
 
     // For the checks. As in Asio, the pool hears of neither call.
     static inline reactor* latest = nullptr;
@@ -53,6 +53,14 @@ public:
                 ++ended_here;
             });
         });
+    }
+
+    // An operation that is done as soon as it has begun. Of this one, the pool does hear.
+    void finish_at_once(task handler) {
+        operation_list finished;
+        finished.push_back(std::move(handler));
+        client_.post_quietly(finished);
+        client_.post_finished(finished);
     }
 
     bool wait(time_point deadline) noexcept {
@@ -121,7 +129,8 @@ private:
     atomic<long> pending_{0};
     bool has_sleeper_ = false;
     operation_list ready_; // for whoever has collected it
-    mutex mutex_;          // guards the rest
+    client& client_;
+    mutex mutex_; // guards the rest
     condition_variable changed_;
     operation_list finished_;
     bool is_held_ = false;
