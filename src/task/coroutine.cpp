@@ -10,6 +10,7 @@
 
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/cancellation_state.hpp>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/multiple_exceptions.hpp>
 
@@ -51,6 +52,10 @@ public:
     }
 
     bool has_ended() const noexcept { return !job_; }
+
+    // A coroutine whose last operation was bound to another executor returns there. And one that returns without having
+    // suspended must let what it has posted run first, while its captures are alive.
+    bool may_end_here() const noexcept { return is_running_here() && !(is_spawning_ && was_posted_to()); }
 
     void on_return(std::exception_ptr error) noexcept {
         if (error)
@@ -201,7 +206,11 @@ coroutine_end::coroutine_end(coroutine_run& run) noexcept : run_(&run) {
 }
 
 void coroutine_end::operator()(std::exception_ptr error) noexcept {
-    boost::intrusive_ptr(std::exchange(run_, nullptr), false)->on_return(std::move(error));
+    if (run_->may_end_here())
+        return boost::intrusive_ptr(std::exchange(run_, nullptr), false)->on_return(std::move(error));
+    coroutine_run& run = *run_;
+    auto in_turn = [self = std::move(*this), error = std::move(error)]() mutable { self(std::move(error)); };
+    persist("a coroutine task", [&] { run.post(std::move(in_turn)); });
 }
 
 void coroutine_end::drop() noexcept {
@@ -213,6 +222,7 @@ namespace {
 void run_to_end(job& j, const task_context* context, run_observer& observer) {
     // A stop request posts to it from another thread, whatever the program has made of the default concurrency hint.
     asio::io_context io(BOOST_ASIO_CONCURRENCY_HINT_SAFE);
+    const auto until_it_ends = asio::make_work_guard(io);
     const boost::intrusive_ptr<coroutine_run> run(new coroutine_run(j, io.get_executor(), observer));
     run->launch(context, nullptr);
     while (!run->has_ended() && !io.stopped()) { // if the task stops it, its destructor ends the task

@@ -38,6 +38,9 @@ protected:
     virtual void leave() noexcept = 0;
     // Runs one handler by calling `call(handler)`.
     virtual void invoke(void (*call)(void*), void* handler) = 0;
+    bool is_running_here() const noexcept { return innermost_turn == this; }
+    // Whether it has ever been given a handler.
+    bool was_posted_to() const noexcept { return was_posted_to_.load(std::memory_order_relaxed); }
     // Outstanding work on the inner executor.
     void add_work() noexcept;
     void remove_work() noexcept;
@@ -70,7 +73,6 @@ private:
     // A turn further out does not count: another task's frame and context are in force here.
     static inline constinit thread_local const serial_queue* innermost_turn = nullptr;
 
-    bool is_running_here() const noexcept { return innermost_turn == this; }
     void add_executor() noexcept;
     void remove_executor() noexcept;
     void add_shared_work(std::size_t units) noexcept;
@@ -90,8 +92,9 @@ private:
     std::uint32_t spare_references_ = 0;
     std::size_t spare_work_ = 0;
 
-    spin_lock lock_;       // guards the rest
-    bool has_turn_ = true; // it is running, or has been posted to `inner_`
+    spin_lock lock_;                         // guards the rest
+    bool has_turn_ = true;                   // it is running, or has been posted to `inner_`
+    std::atomic<bool> was_posted_to_{false}; // also read without it
     handler_list waiting_;
     boost::asio::any_io_executor work_guard_; // tracks work on `inner_` while `work_` is not zero
 };

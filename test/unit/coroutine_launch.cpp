@@ -70,6 +70,64 @@ BOOST_AUTO_TEST_CASE(its_token_hears_the_services_destructor_before_it_has_suspe
     BOOST_TEST(hold.stopped() == 1);
 }
 
+BOOST_AUTO_TEST_CASE(one_that_returns_on_another_executor_ends_on_its_own) {
+    asio::io_context other;
+    limiter l(io);
+    bool has_captures = true;
+    const auto f =
+        l.submit(coroutine<int>([&, held = on_destruction([&] { has_captures = false; })]() -> awaitable<int> {
+            co_await asio::post(asio::bind_executor(other, asio::use_awaitable));
+            co_return 7;
+        }));
+    poll();
+    other.run();
+    BOOST_TEST(!f.is_done());
+    BOOST_TEST(has_captures);
+    poll();
+    BOOST_TEST(f.get(0s) == 7);
+    BOOST_TEST(!has_captures);
+    BOOST_TEST(!has_work());
+}
+
+BOOST_AUTO_TEST_CASE(it_may_return_on_another_thread_while_it_is_being_launched) {
+    sluice::thread_pool other(1);
+    const coroutine<> hop = [&]() -> awaitable<void> {
+        co_await asio::post(asio::bind_executor(other, asio::use_awaitable));
+    };
+    limiter l(io, {.limit = 4});
+    for (int i = 0; i < 500; ++i) {
+        l.execute(hop);
+        sluice::task{hop}();
+    }
+    io.run();
+    BOOST_TEST(l.stats().completed == 500U);
+}
+
+BOOST_AUTO_TEST_CASE(one_that_never_suspends_ends_after_what_it_has_posted) {
+    journal<std::string> events;
+    const auto make = [&] {
+        return coroutine<>([&, held = on_destruction(events.adding("ended"))]() -> awaitable<void> {
+            asio::post(co_await asio::this_coro::executor, events.adding("posted"));
+        });
+    };
+    limiter l(io);
+    l.execute(make());
+    poll();
+    sluice::task{make()}();
+    CHECK_ITEMS(events.items(), "posted", "ended", "posted", "ended");
+}
+
+BOOST_AUTO_TEST_CASE(called_by_hand_it_outlasts_work_that_ends_before_it_suspends) {
+    bool has_resumed = false;
+    sluice::task{coroutine<>([&]() -> awaitable<void> {
+        const auto own = co_await asio::this_coro::executor;
+        std::jthread([&] { asio::make_work_guard(own).reset(); }).join();
+        co_await yield_once();
+        has_resumed = true;
+    })}();
+    BOOST_TEST(has_resumed);
+}
+
 // A wait for a task that has no place is refused only inside the tasks that hold them all.
 BOOST_AUTO_TEST_CASE(it_counts_as_one_of_the_tasks_that_its_thread_is_inside) {
     limiter l(io, {.limit = 2});
