@@ -5,6 +5,7 @@
 #include <sluice/thread_pool.hpp>
 
 #include <boost/asio/thread_pool.hpp>
+#include <boost/lockfree/queue.hpp>
 
 namespace bench {
 namespace {
@@ -40,6 +41,35 @@ struct eight_priorities {
     fixed_service<priority> service;
 };
 
+// Boost's queue with nothing around it: no bound, no counters, and workers that never sleep.
+class bare_lockfree {
+public:
+    explicit bare_lockfree(std::size_t threads) {
+        while (workers_.size() < threads)
+            workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    }
+
+    void post(auto f) {
+        sluice::task t(std::move(f));
+        queue_.push(std::exchange(closure_of(t), {}));
+    }
+
+private:
+    void work(const std::stop_token& stop) {
+        for (sluice::detail::closure c{}; !stop.stop_requested();) {
+            if (queue_.pop(c)) {
+                c.ops->run(c);
+            } else {
+                sluice::detail::relax(128);
+                std::this_thread::yield();
+            }
+        }
+    }
+
+    boost::lockfree::queue<sluice::detail::closure> queue_{0};
+    std::vector<std::jthread> workers_;
+};
+
 } // namespace
 
 void compare_pools() {
@@ -50,6 +80,7 @@ void compare_pools() {
                                   with_spawns<asio_style<any_order_pool>>("order::any"),
                                   with_floods<asio_style<fixed_service<bounded>>>("bounded"),
                                   with_floods<asio_style<fixed_service<lockfree>>>("lockfree"),
+                                  with_floods<bare_lockfree>("Boost.Lockfree alone"),
                                   with_floods<asio_style<fixed_service<priority>>>("priority"),
                                   with_floods<eight_priorities>("8 priorities", 300'000),
                                   with_floods<asio_style<fixed_service<handoff>>>("handoff", 20'000)};
