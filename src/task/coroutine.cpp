@@ -51,6 +51,8 @@ public:
         run_first();
     }
 
+    void own_context(std::shared_ptr<void> context) noexcept { own_context_ = std::move(context); }
+
     bool has_ended() const noexcept { return !job_; }
 
     // A coroutine whose last operation was bound to another executor returns there. And one that returns without having
@@ -183,6 +185,7 @@ private:
         call(h);
     }
 
+    std::shared_ptr<void> own_context_; // that of the inner executor, if the task was given one of its own
     // It has no runner, so a blocking wait in the coroutine runs no other task.
     const task_context in_coroutine_{.token_user = this};
     job* job_;         // null once the task has ended
@@ -210,6 +213,8 @@ void coroutine_end::operator()(std::exception_ptr error) noexcept {
         return boost::intrusive_ptr(std::exchange(run_, nullptr), false)->on_return(std::move(error));
     coroutine_run& run = *run_;
     auto in_turn = [self = std::move(*this), error = std::move(error)]() mutable { self(std::move(error)); };
+    // The work keeps the context's run() from returning, and the context from being destroyed, during the post.
+    const serial_queue::executor<true> work(run, false);
     persist("a coroutine task", [&] { run.post(std::move(in_turn)); });
 }
 
@@ -219,13 +224,26 @@ void coroutine_end::drop() noexcept {
 
 namespace {
 
+// The context of a task that has no executor. A thread that has just resumed the task may still be inside a post, or
+// hold work, when the task ends. So the context is only shut down then, and its memory goes with the task's last
+// executor.
+struct private_loop final : asio::io_context {
+    // Other threads post to it, whatever the program has made of the default concurrency hint.
+    private_loop() : io_context(BOOST_ASIO_CONCURRENCY_HINT_SAFE) {}
+
+    using execution_context::shutdown;
+
+    const asio::executor_work_guard<executor_type> never_out_of_work{get_executor()};
+};
+
 void run_to_end(job& j, const task_context* context, run_observer& observer) {
-    // A stop request posts to it from another thread, whatever the program has made of the default concurrency hint.
-    asio::io_context io(BOOST_ASIO_CONCURRENCY_HINT_SAFE);
-    const auto until_it_ends = asio::make_work_guard(io);
+    const auto loop = std::make_shared<private_loop>();
+    asio::io_context& io = *loop;
     const boost::intrusive_ptr<coroutine_run> run(new coroutine_run(j, io.get_executor(), observer));
+    const on_exit destroy_handlers([&] { loop->shutdown(); });
+    run->own_context(loop);
     run->launch(context, nullptr);
-    while (!run->has_ended() && !io.stopped()) { // if the task stops it, its destructor ends the task
+    while (!run->has_ended() && !io.stopped()) { // if the task stops it, the shutdown ends the task
         try {
             io.run_one();
         } catch (...) { // from some other handler that the task posted

@@ -50,7 +50,7 @@ def tables():
     queues = ["bounded", "lockfree", "Boost.Lockfree alone", "priority", "8 priorities", "handoff"]
     compiles = {h: statistics.median(int(ms) for header, ms in rows("compile") if header == h) for h, _ in rows("compile")}
     return (table(["Workload", *pools[:-1], "Asio against itself", "Java"], pivot(pools, java))
-            + table(["Workload, 201 pairs", *pools[:2], "Asio against itself"], pivot([*pools[:2], pools[-1]], suite="echo"))
+            + table(["Workload, 101 pairs", *pools[:2], "Asio against itself"], pivot([*pools[:2], pools[-1]], suite="echo"))
             + table(["Workload", "order::any"], pivot(["order::any"]))
             + table(["Workload", *queues, "handoff against Java's"], pivot(queues, java_handoff))
             + table(["Context", "Mode", "Instructions", "Requests a second"],

@@ -7,6 +7,9 @@
 #include <sluice/limiter.hpp>
 #include <sluice/submit.hpp>
 
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+
 BOOST_FIXTURE_TEST_SUITE(coroutine_launch, test::polled_loop)
 
 using namespace test;
@@ -101,6 +104,27 @@ BOOST_AUTO_TEST_CASE(it_may_return_on_another_thread_while_it_is_being_launched)
     }
     io.run();
     BOOST_TEST(l.stats().completed == 500U);
+}
+
+// The worker that completes the wait is often still inside its post when the task ends.
+BOOST_AUTO_TEST_CASE(called_by_hand_it_may_await_another_thread) {
+    sluice::executor_service service({.core_threads = 1});
+    int sum = 0;
+    for (int i = 0; i < 300; ++i)
+        sluice::task{
+            coroutine<>([&]() -> awaitable<void> { sum += co_await service.async_submit([] { return 1; }); })}();
+    BOOST_TEST(sum == 300);
+}
+
+BOOST_AUTO_TEST_CASE(called_by_hand_it_leaves_nothing_behind) {
+    const probe p;
+    sluice::task{coroutine<>([&]() -> awaitable<void> {
+        const auto own = co_await asio::this_coro::executor;
+        const coroutine<> left_behind = [held = p.task()]() -> awaitable<void> { co_await suspend_for(); };
+        asio::co_spawn(own, left_behind, asio::detached);
+        co_await yield_once();
+    })}();
+    BOOST_TEST(p.released());
 }
 
 BOOST_AUTO_TEST_CASE(one_that_never_suspends_ends_after_what_it_has_posted) {

@@ -280,6 +280,20 @@ BOOST_AUTO_TEST_CASE(block_for_ends_at_its_deadline_a_stop_the_tasks_end_or_shut
     BOOST_CHECK(adds_up(stats));
 }
 
+// The first eight that are seen get a FIFO each, and the rest share a tree.
+BOOST_AUTO_TEST_CASE(many_priorities_run_highest_first) {
+    journal<int> ran;
+    executor_service s({.core_threads = 1, .queue = queue::priority(12)});
+    const blocker hold;
+    hold.occupy(s);
+    for (const int priority : {2, 4, 6, 8, 10, 1, 3, 5, 11, 7, 0, 9})
+        s.execute({.priority = priority}, ran.adding(priority));
+    s.evict_oldest();
+    hold.release();
+    s.wait_idle();
+    CHECK_ITEMS(ran.items(), 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1);
+}
+
 // Such a task has no job. Its priority travels beside its callable, whatever the size of that.
 BOOST_AUTO_TEST_CASE(a_task_with_only_a_priority_keeps_it_wherever_it_goes) {
     const auto context = sluice::carry([] { return 0; }, [](int) {});
