@@ -46,7 +46,7 @@ public:
     // Whether the executor has work of the limiter's. A batch that is still being posted does not count.
     bool holds_work() const noexcept { return batches_ > posts_in_progress_ || guard_ != nullptr; }
     // Whether update_guard() may have something to do although no task waits.
-    bool needs_care() const noexcept { return guard_ || posts_in_progress_ > 0; }
+    bool guard_may_change() const noexcept { return guard_ || posts_in_progress_ > 0; }
     // Makes or destroys the work guard, as need be. Returns whether it did.
     //
     // A batch is work itself, and comes here as it ends, so a guard is made only when there is none. It lasts until the

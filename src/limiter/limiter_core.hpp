@@ -109,7 +109,7 @@ private:
     // Does whatever the state calls for, by the steps below. An empty limiter calls for nothing.
     void dispatch(locked_call& lock) noexcept {
         if (slots_.size() > 0 || !reservations_.empty() || !disposals_.is_at_rest() || rate_timer_ ||
-            lanes_.needs_care())
+            lanes_.guard_may_change())
             take_steps(lock);
     }
     void take_steps(locked_call& lock) noexcept;

@@ -96,7 +96,7 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
     return result::queued;
 }
 
-// They end where the room that is known of does, or the chunk, or where what they prefetch moves to the next chunk.
+// Pushes may go unchecked until the known room is used up, the chunk ends, or their prefetches reach the next chunk.
 void fifo_queue::plan_unchecked_pushes() noexcept {
     const std::size_t turn = excess(shape_.chunk_slots, lookahead);
     const bool looks_into_next = tail_.index >= turn;

@@ -13,7 +13,7 @@ public:
 
     // Where the coroutine goes on after a suspension. It need not be serial. Called once, before starting().
     virtual boost::asio::any_io_executor executor() = 0;
-    // The coroutine has suspended for the first time, and nobody can have resumed it yet.
+    // The task will end in a later turn of its executor than the one that launched it. No such turn has begun yet.
     virtual void outlasts_launch() noexcept {}
     // A thread is about to run a stretch of the coroutine, or has done so. These nest.
     virtual void resuming(job&) noexcept {}

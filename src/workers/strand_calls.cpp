@@ -77,7 +77,7 @@ void strand_turn::operator()() {
     });
     handler_batch batch(ready_handlers_of(*strand));
     run_ready_function()(strand);
-    // As with a queue, standing back lets that thread post undisturbed.
+    // As with a queue, standing back lets a thread that is streaming handlers to the strand post undisturbed.
     if (batch.is_on_producers_heels() && !this_worker_binding.self->posted && (*pool).has_time_to_spare())
         stand_back();
 }
