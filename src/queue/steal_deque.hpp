@@ -61,9 +61,12 @@ public:
         return true;
     }
 
-    // Takes the older half, as far as it fits.
+    // Takes the older half, as far as it fits, or nothing if the deque is in use. A thief that waited for the lock
+    // would look stalled itself, and two busy workers would rob each other for ever.
     std::size_t steal(std::span<closure> out) noexcept {
-        const std::lock_guard lock(lock_);
+        const std::unique_lock lock(lock_, std::try_to_lock);
+        if (!lock)
+            return 0;
         const std::size_t n = std::min(out.size(), (size() + 1) / 2);
         std::uint64_t front = front_.get();
         for (closure& c : out.first(n))

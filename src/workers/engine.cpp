@@ -81,6 +81,11 @@ std::size_t engine::post_ready(worker& w) noexcept {
     return posted;
 }
 
+void engine::post_behind_deferred(task&& t) {
+    keep_order_on_one_thread();
+    post(std::move(t));
+}
+
 void engine::post_finished(operation_list& finished) noexcept {
     keep_order_on_one_thread();
     post_all(finished);

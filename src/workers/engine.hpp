@@ -35,7 +35,8 @@ public:
 
     // post(), behind the completions that the calling handler has caused, where Asio keeps that order.
     void post_in_order(task&& t) {
-        keep_order_on_one_thread();
+        if (has_deferred())
+            return post_behind_deferred(std::move(t));
         post(std::move(t));
     }
     // An executor is being asked for its context, as when an I/O object is made.
@@ -119,11 +120,13 @@ private:
             post_all(w.io->deferred());
         }
     }
-    // With one thread, Asio runs deferred operations and posted functions in the order in which they were made.
-    bool must_post_deferred_first() const noexcept {
+    bool has_deferred() const noexcept {
         const worker* w = this_worker_binding.self;
-        return is_worker() && w->io && !w->io->deferred().empty() && threads() == 1;
+        return is_worker() && w->io && !w->io->deferred().empty();
     }
+    // With one thread, Asio runs deferred operations and posted functions in the order in which they were made.
+    bool must_post_deferred_first() const noexcept { return has_deferred() && threads() == 1; }
+    void post_behind_deferred(task&& t);
     void keep_order_on_one_thread() noexcept {
         if (must_post_deferred_first())
             post_deferred(*this_worker_binding.self);

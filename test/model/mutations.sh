@@ -40,7 +40,7 @@ mutation new_level_wakes_nobody new_priority_wakes_a_sleeper 's/consumers_.notif
 
 mutations_of src/queue/steal_deque.hpp test/model/checks/taking.cpp
 mutation pop_does_not_recheck task_is_stolen_or_popped_once 's/if (front == back)/if (false)/'
-mutation steal_takes_no_lock task_is_stolen_or_popped_once '/ steal(/,/^    }/ {/lock_guard/d}'
+mutation steal_takes_no_lock task_is_stolen_or_popped_once 's/const std::unique_lock lock(lock_, std::try_to_lock)/const bool lock = true/'
 
 mutations_of src/queue/steal_deque.hpp src/pool/local_queues.cpp
 mutation deque_empty_takes_no_lock blocked_owner_is_robbed '/ empty(/,/^    }/ {/lock_guard/d}'
