@@ -74,7 +74,7 @@ public:
     // The same, for a caller that knows the backend's type.
     template <std::derived_from<task_backend> Backend>
     void offer_through(Backend& backend, task& t) {
-        if (!is_plain(t))
+        if (!is_plain(t)) [[unlikely]]
             return offer_with_defaults(t);
         if (const verdict v = backend.try_accept(t, offer_mode::may_block); v != verdict::accepted)
             reject(t, v);
@@ -95,7 +95,7 @@ public:
 
     // For the backend: before it starts a task, and whenever it may accept one that it has refused.
     void shed_stale_tasks() noexcept {
-        if (shedder_)
+        if (shedder_) [[unlikely]]
             shedder_->sweep();
     }
     void made_room() noexcept { line_.serve(); }

@@ -28,7 +28,7 @@ public:
     void leave(job& j, errc why) noexcept;
     // Offers the waiters' tasks again. To be called whenever the backend's answer may have changed.
     void serve() noexcept {
-        if (!empty())
+        if (!empty()) [[unlikely]]
             serve(std::unique_lock(mutex_));
     }
 

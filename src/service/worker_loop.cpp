@@ -15,7 +15,7 @@ public:
     }
 
     bool keeps(service_worker& w) noexcept {
-        if (!core_.workers_.needs_attention())
+        if (!core_.workers_.needs_attention()) [[likely]]
             return true;
         // The destructor waits only for the tasks, and continuations might never let this worker fall idle.
         if (tasks_.size() == 0)
@@ -26,7 +26,7 @@ public:
     [[gnu::always_inline]] bool take(service_worker& w, closure& out) noexcept {
         const bool linger = !w.posted;
         w.taken = kind::continuation;
-        if (w.continuation_streak < longest_streak) {
+        if (w.continuation_streak < longest_streak) [[likely]] {
             bool found = core_.continuations_.pop(out, false);
             if (!found && w.continuation_streak > 0 && tasks_.size() > 0) {
                 core_.poll(w); // the I/O that the last one began has often completed, and the next task may be long
@@ -42,7 +42,7 @@ public:
         if (schedule_ && take_scheduled(w, out))
             return true;
         const bool may_gain = linger && core_.backend_.has_deep_queue();
-        if (fifo_ ? fifo_->pop(out, may_gain) : tasks_.pop(out, may_gain)) {
+        if (fifo_ ? fifo_->pop(out, may_gain) : tasks_.pop(out, may_gain)) [[likely]] {
             w.taken = kind::task;
             core_.parts_.entrance.made_room();
             return true;
@@ -51,7 +51,7 @@ public:
     }
 
     [[gnu::always_inline]] void run(service_worker& w, closure& c) noexcept {
-        if (w.stays_for_io)
+        if (w.stays_for_io) [[unlikely]]
             core_.workers_.found_work(w);
         if (w.taken != kind::task && core_.grows_on_demand())
             add_load();

@@ -166,13 +166,13 @@ void engine::work(Pool& pool, Worker& w, closure first) noexcept {
     }
     bool had_io = false; // at the last heartbeat: a busy server need not read Asio's count, which every core writes
     for (closure next{}; pool.keeps(w);) {
-        if (w.beat.due((had_io || reactor_.pending() > 0) && !reactor_.has_queued_events())) {
+        if (w.beat.due((had_io || reactor_.pending() > 0) && !reactor_.has_queued_events())) [[unlikely]] {
             w.owes_a_turn = true;
             settle_work(w);
             had_io = reactor_.pending() > 0;
             poll(w);
         }
-        if (!find(pool, w, next) && !search(pool, w, next))
+        if (!find(pool, w, next) && !search(pool, w, next)) [[unlikely]]
             break;
         w.posted = false;
         pool.run(w, next);

@@ -47,7 +47,7 @@ public:
     execution::relationship_t query(execution::relationship_t p) const noexcept { return ordinary().query(p); }
 
     template <class F>
-    void execute(F&& f) const {
+    [[gnu::always_inline]] void execute(F&& f) const {
         using function = std::decay_t<F>;
         if (declares_slot<function> || erased_function<function> || engine_.has(engine_ref::continuation))
             ordinary().execute(std::forward<F>(f));
