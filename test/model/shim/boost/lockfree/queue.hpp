@@ -9,7 +9,10 @@
 
 namespace boost::lockfree {
 
-template <class T>
+template <class Allocator>
+using allocator = Allocator;
+
+template <class T, class Allocator>
 class queue {
 public:
     explicit queue(std::size_t) {}
