@@ -168,11 +168,11 @@ private:
 void run_after(input_reader input, job& result, const asio::any_io_executor& executor, value_transfer on_success) {
     if (!executor)
         throw_invalid_argument("the executor of a continuation", "is empty");
-    boost::intrusive_ptr(new continuation(result, executor, on_success))->begin(input);
+    (new continuation(result, executor, on_success))->begin(input);
 }
 
 void unwrap_future(outcome_reader& outer, job& result, outcome_reader& (*inner_of)(job&), value_transfer transfer) {
-    boost::intrusive_ptr(new unwrapping(result, inner_of, transfer))->begin(outer);
+    (new unwrapping(result, inner_of, transfer))->begin(outer);
 }
 
 } // namespace sluice::detail

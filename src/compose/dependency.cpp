@@ -48,7 +48,6 @@ std::exception_ptr dependency::input::exception() const noexcept {
 }
 
 void dependency::watch_result() noexcept {
-    intrusive_ptr_add_ref(this);
     result_->attach(*this);
 }
 

@@ -39,10 +39,13 @@ public:
     virtual ~dependency() = default;
 
 protected:
-    explicit dependency(job& result) noexcept : job_waiter(milestone::finished), result_(&result) {}
+    // It starts with one reference, which watch_result() gives to the result.
+    explicit dependency(job& result) noexcept : job_waiter(milestone::finished), result_(&result) {
+        add_unshared_references(1);
+    }
 
     job& result() const noexcept { return *result_; }
-    // The last step of setting it up.
+    // The last step of setting it up. The object may be gone when this returns.
     void watch_result() noexcept;
     // Passes on to `in` what has become of the result.
     void release(input& in) const noexcept;

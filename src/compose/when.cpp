@@ -62,11 +62,11 @@ private:
 } // namespace
 
 void run_after_all(std::span<outcome_reader* const> inputs, job& result) {
-    boost::intrusive_ptr(new race(result, inputs.size(), nullptr))->begin(inputs);
+    (new race(result, inputs.size(), nullptr))->begin(inputs);
 }
 
 void settle_with_any(std::span<outcome_reader* const> inputs, job& result, value_transfer transfer) {
-    boost::intrusive_ptr(new race(result, inputs.size(), transfer))->begin(inputs);
+    (new race(result, inputs.size(), transfer))->begin(inputs);
 }
 
 } // namespace sluice::detail

@@ -24,7 +24,7 @@ constexpr bool enabled = true;
 #endif
 
 // Small sizes are 24, 40, 56, ...: malloc adds a word and rounds to 16, so these waste nothing.
-constexpr std::size_t small_classes = 31;
+constexpr std::size_t small_classes = 39;
 constexpr std::size_t chunk_class = small_classes;
 constexpr std::size_t uncached = chunk_class + 1;
 constexpr std::size_t depot_bytes = std::size_t{2} << 20; // for the chunks, and again for all the small sizes

@@ -111,9 +111,9 @@ private:
         if (own_observer_)
             own_observer_->outlasts_launch();
         hear_context();
-        intrusive_ptr_add_ref(this); // for wake()
+        add_reference(); // for wake()
         if (!job_->attach_for_stop(*this)) {
-            intrusive_ptr_release(this);                       // not the last: the launch has one
+            remove_reference();                                // not the last: the launch has one
             persist("a coroutine task", [this] { cancel(); }); // ahead of a completion that is already queued
         }
     }
@@ -143,7 +143,7 @@ private:
     void end(std::exception_ptr error, bool vetoed, errc why) noexcept {
         // These wait for a request that another thread is passing on, so nothing uses the executor for this task later.
         if (kept_job_ && job_->detach_from_stop())
-            intrusive_ptr_release(this); // not the last: the caller has one
+            remove_reference(); // not the last: the caller has one
         else if (kept_job_)
             stop_guard_.close();
         unheard_context_ = nullptr;

@@ -66,13 +66,13 @@ void serial_queue::run_first() noexcept {
 }
 
 void serial_queue::push(std::unique_ptr<handler> h, bool may_run_inline) {
-    const boost::intrusive_ptr<serial_queue> pin(this); // the handler may run elsewhere, and free this, at once
     std::unique_lock lock(lock_);
     waiting_.push_back(*h.release());
     was_posted_to_.store(true, std::memory_order_relaxed);
     if (std::exchange(has_turn_, true))
         return;
     lock.unlock();
+    const boost::intrusive_ptr<serial_queue> pin(this); // the handler may run elsewhere, and free this, at once
     schedule(may_run_inline);
 }
 

@@ -41,6 +41,9 @@ protected:
     bool is_running_here() const noexcept { return innermost_turn == this; }
     // Whether it has ever been given a handler.
     bool was_posted_to() const noexcept { return was_posted_to_.load(std::memory_order_relaxed); }
+    // The same as the intrusive_ptr calls, but nearly free during a turn.
+    void add_reference() noexcept;
+    void remove_reference() noexcept;
     // Outstanding work on the inner executor.
     void add_work() noexcept;
     void remove_work() noexcept;
@@ -73,8 +76,6 @@ private:
     // A turn further out does not count: another task's frame and context are in force here.
     static inline constinit thread_local const serial_queue* innermost_turn = nullptr;
 
-    void add_executor() noexcept;
-    void remove_executor() noexcept;
     void add_shared_work(std::size_t units) noexcept;
     void remove_shared_work(std::size_t units) noexcept;
     void return_spares() noexcept;
@@ -99,7 +100,7 @@ private:
     boost::asio::any_io_executor work_guard_; // tracks work on `inner_` while `work_` is not zero
 };
 
-inline void serial_queue::add_executor() noexcept {
+inline void serial_queue::add_reference() noexcept {
     if (!is_running_here())
         return intrusive_ptr_add_ref(this);
     if (spare_references_ == 0) {
@@ -109,7 +110,7 @@ inline void serial_queue::add_executor() noexcept {
     --spare_references_;
 }
 
-inline void serial_queue::remove_executor() noexcept {
+inline void serial_queue::remove_reference() noexcept {
     if (is_running_here())
         ++spare_references_;
     else
@@ -141,7 +142,7 @@ class serial_queue::executor {
 
 public:
     executor(serial_queue& queue, bool never_blocks) noexcept : queue_(&queue), never_blocks_(never_blocks) {
-        queue_->add_executor();
+        queue_->add_reference();
         if constexpr (Tracked)
             queue_->add_work();
     }
@@ -156,7 +157,7 @@ public:
             return;
         if constexpr (Tracked)
             queue_->remove_work();
-        queue_->remove_executor();
+        queue_->remove_reference();
     }
 
     executor require(blocking::never_t) const noexcept { return {*queue_, true}; }
