@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/counter.hpp"
+
 #include <cstdint>
 
 namespace sluice::detail {
@@ -16,6 +18,13 @@ inline void prefetch_for_write(const void* address) noexcept {
 
 inline void prefetch_for_write(std::uintptr_t address) noexcept {
     prefetch_for_write(reinterpret_cast<const void*>(address)); // NOLINT(performance-no-int-to-ptr)
+}
+
+// The same for every line of `size` bytes, which need not all be there.
+inline void prefetch_for_write(const void* first, std::size_t size) noexcept {
+    const auto address = reinterpret_cast<std::uintptr_t>(first);
+    for (std::uintptr_t line = address - address % cache_line; line < address + size; line += cache_line)
+        prefetch_for_write(line);
 }
 
 } // namespace sluice::detail

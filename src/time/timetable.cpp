@@ -1,5 +1,7 @@
 #include "time/timetable.hpp"
 
+#include "core/prefetch.hpp"
+
 #include <boost/assert.hpp>
 
 #include <stdexcept>
@@ -25,10 +27,20 @@ void timetable::insert(timetable_entry& entry, time_point due) noexcept {
 // The last node fills the gap. It came from the bottom and nearly always belongs there, so the gap goes all the way
 // down first.
 void timetable::erase(timetable_entry& entry) noexcept {
-    BOOST_ASSERT(entry.is_in_timetable() && at(entry.index_).entry == &entry);
-    const std::size_t gap = std::exchange(entry.index_, timetable_entry::nowhere);
+    BOOST_ASSERT(entry.is_in_timetable());
+    const std::size_t gap = find(entry);
+    entry.index_ = timetable_entry::nowhere;
     if (gap != --size_)
         sift_up(sink_hole(gap), at(size_));
+    if (size_ > 1) // in a run of erases, the last nodes are moved in turn
+        prefetch_for_write(at(size_ - 2).entry);
+}
+
+std::size_t timetable::find(const timetable_entry& entry) const noexcept {
+    std::size_t index = &first() == &entry ? 0 : entry.index_;
+    for (; index >= size_ || at(index).entry != &entry; index = parent_of(index))
+        BOOST_ASSERT(index > 0);
+    return index;
 }
 
 void timetable::put(std::size_t index, node n) noexcept {
@@ -37,22 +49,29 @@ void timetable::put(std::size_t index, node n) noexcept {
 }
 
 void timetable::sift_up(std::size_t hole, node n) noexcept {
-    for (; hole > 0 && precedes(n, at((hole - 1) / arity)); hole = (hole - 1) / arity)
-        put(hole, at((hole - 1) / arity));
+    for (; hole > 0 && precedes(n, at(parent_of(hole))); hole = parent_of(hole))
+        put(hole, at(parent_of(hole)));
     put(hole, n);
 }
 
 std::size_t timetable::sink_hole(std::size_t hole) noexcept {
     for (std::size_t child = arity * hole + 1; child < size_; child = arity * hole + 1) {
-        // The next level will miss the cache, whichever child wins.
-        for (std::size_t i = 0, next = arity * child + 1; i < arity && next < size_; ++i, next += arity)
-            __builtin_prefetch(&at(next));
+        if (const std::size_t next = arity * child + 1; next < size_) // the next level will miss, whichever child wins
+            prefetch_for_write(&at(next), arity * arity * sizeof(node));
         const node* const children = &at(child);
-        std::size_t least = 0;
         // By arithmetic, since a branch on this would be mispredicted half the time.
-        for (std::size_t i = 1; i < std::min(arity, size_ - child); ++i)
-            least += (i - least) & -static_cast<std::size_t>(precedes(children[i], children[least]));
-        put(std::exchange(hole, child + least), children[least]);
+        const auto lesser = [children](std::size_t a, std::size_t b) {
+            return a + ((b - a) & -static_cast<std::size_t>(precedes(children[b], children[a])));
+        };
+        std::size_t least = 0;
+        if (size_ - child >= arity) {
+            static_assert(arity == 4);
+            least = lesser(lesser(0, 1), lesser(2, 3));
+        } else {
+            for (std::size_t i = 1; i < size_ - child; ++i)
+                least = lesser(least, i);
+        }
+        at(std::exchange(hole, child + least)) = children[least];
     }
     return hole;
 }

@@ -11,7 +11,9 @@ namespace sluice::detail {
 
 // The one store of deadlines: entries by due time, then by rank. It has no lock and no clock.
 //
-// It is a 4-ary heap in which each entry knows its position, so inserting and erasing take logarithmic time at worst.
+// It is a 4-ary heap, so inserting and erasing take logarithmic time at worst. An entry's node is at the index that the
+// entry notes, or at an ancestor of that: telling each entry that rises would cost a cache miss for each level.
+//
 // The heap lies in blocks, so that growing never copies it. Boost.Heap's mutable heaps allocate a node for each
 // element.
 class timetable {
@@ -47,10 +49,13 @@ private:
         return a.due != b.due ? a.due < b.due : a.entry->rank < b.entry->rank;
     }
 
+    static std::size_t parent_of(std::size_t index) noexcept { return (index - 1) / arity; }
+
     node& at(std::size_t index) const noexcept {
         return blocks_[(index + offset) / block_size]->nodes[(index + offset) % block_size];
     }
 
+    std::size_t find(const timetable_entry& entry) const noexcept;
     void put(std::size_t index, node n) noexcept;
     void sift_up(std::size_t hole, node n) noexcept;
     std::size_t sink_hole(std::size_t hole) noexcept;
