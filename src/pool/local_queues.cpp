@@ -8,8 +8,6 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::size_t batch_size = 64;
-constexpr std::size_t depth_first_from = 256; // a shorter deque is taken oldest first
-constexpr unsigned fair_turn_every = 16;
 constexpr std::size_t word_bits = 64;
 
 constexpr std::uint64_t bit_of(std::size_t index) noexcept {
@@ -54,32 +52,21 @@ bool local_queues::fetch_batch(local_queue* own, closure& out, Fetch fetch) noex
     return n > 0;
 }
 
-bool local_queues::take(worker& w, local_queue* own, closure& out) noexcept {
+bool local_queues::take_without_deque(worker& w, closure& out) noexcept {
     const bool owes_a_turn = std::exchange(w.owes_a_turn, false);
-    if (!own)
-        return (owes_a_turn && steal(w, own, out)) || shared_.pop(out, !w.posted) || steal(w, own, out);
-
-    // The worker is still searching, and ends that with a sequentially consistent operation before it posts anything.
-    // So one who goes to sleep either sees this bit, or is seen to be asleep by those posts.
-    if (!std::exchange(own->awake, true))
-        awake_[own->index / word_bits].fetch_or(bit_of(own->index));
-
-    const bool has_yielded = std::exchange(own->posts, 0) == 1;
-    if (owes_a_turn && take_from_stalled(*own, out))
-        return true;
-    if (++own->turns % fair_turn_every == 0 || has_yielded) {
-        if (take_fairly(*own, out))
-            return true;
-    } else if (own->deque.pop(out, own->deque.size() < depth_first_from ? end::oldest : end::newest)) {
-        return true;
-    }
-    const auto from_shared = [this](std::span<closure> batch) { return shared_.pop_batch(batch); };
-    return (shared_.may_have_more(!w.posted) && fetch_batch(own, out, from_shared)) || steal(w, own, out);
+    return (owes_a_turn && steal(w, nullptr, out)) || shared_.pop(out, !w.posted) || steal(w, nullptr, out);
 }
 
-bool local_queues::take_fairly(local_queue& own, closure& out) noexcept {
-    own.shared_is_next = !own.shared_is_next;
-    return (own.shared_is_next && shared_.pop(out, false)) || own.deque.pop(out, end::oldest);
+// The worker is still searching, and ends that with a sequentially consistent operation before it posts anything. So
+// one who goes to sleep either sees this bit, or is seen to be asleep by those posts.
+void local_queues::mark_awake(local_queue& own) noexcept {
+    own.awake = true;
+    awake_[own.index / word_bits].fetch_or(bit_of(own.index));
+}
+
+bool local_queues::take_from_elsewhere(worker& w, local_queue& own, closure& out) noexcept {
+    const auto from_shared = [this](std::span<closure> batch) { return shared_.pop_batch(batch); };
+    return (shared_.may_have_more(!w.posted) && fetch_batch(&own, out, from_shared)) || steal(w, &own, out);
 }
 
 // Each call looks at one worker, and steals from it if it has started nothing since the call before.

@@ -51,7 +51,12 @@ public:
 private:
     using end = decltype(local_queue::deque)::end;
 
-    bool take_fairly(local_queue& own, closure& out) noexcept;
+    static constexpr std::size_t depth_first_from = 256; // a shorter deque is taken oldest first
+    static constexpr unsigned fair_turn_every = 16;
+
+    void mark_awake(local_queue& own) noexcept;
+    bool take_without_deque(worker& w, closure& out) noexcept;
+    bool take_from_elsewhere(worker& w, local_queue& own, closure& out) noexcept;
     bool take_from_stalled(local_queue& own, closure& out) noexcept;
     bool steal(worker& w, local_queue* own, closure& out) noexcept;
     template <class Fetch>
@@ -66,5 +71,23 @@ private:
     // asleep.
     std::vector<atomic<std::uint64_t>> awake_;
 };
+
+[[gnu::always_inline]] inline bool local_queues::take(worker& w, local_queue* own, closure& out) noexcept {
+    if (!own) [[unlikely]]
+        return take_without_deque(w, out);
+    if (!own->awake) [[unlikely]]
+        mark_awake(*own);
+    const bool has_yielded = std::exchange(own->posts, 0) == 1;
+    if (w.owes_a_turn) [[unlikely]] {
+        w.owes_a_turn = false;
+        if (take_from_stalled(*own, out))
+            return true;
+    }
+    const bool is_fair = ++own->turns % fair_turn_every == 0 || has_yielded;
+    if (is_fair && (own->shared_is_next = !own->shared_is_next) && shared_.pop(out, false))
+        return true;
+    const end from = is_fair || own->deque.size() < depth_first_from ? end::oldest : end::newest;
+    return own->deque.pop(out, from) || take_from_elsewhere(w, *own, out);
+}
 
 } // namespace sluice::detail

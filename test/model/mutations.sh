@@ -46,7 +46,7 @@ mutations_of src/queue/steal_deque.hpp src/pool/local_queues.cpp
 mutation deque_empty_takes_no_lock blocked_owner_is_robbed '/ empty(/,/^    }/ {/lock_guard/d}'
 
 mutations_of src/pool/local_queues.cpp
-mutation woken_owner_stays_hidden blocked_owner_is_robbed 's/if (!std::exchange(own->awake, true))/if (false)/'
+mutation woken_owner_stays_hidden blocked_owner_is_robbed '/::mark_awake(/,/^}/ {/fetch_or/d}'
 
 mutations_of src/queue/consumer_signal.hpp src/queue/fifo_queue.cpp
 mutation producer_is_not_awaited consumers_outlive_the_wake_up '/const producer_guard guard/d'
