@@ -273,7 +273,8 @@ private:
     std::atomic<std::size_t> capacity_;
     std::atomic<bool> front_in_use_{false};
 
-    alignas(2 * cache_line) boost::lockfree::queue<entry, boost::lockfree::allocator<node_allocator<entry>>> entries_{0};
+    alignas(2 *
+            cache_line) boost::lockfree::queue<entry, boost::lockfree::allocator<node_allocator<entry>>> entries_{0};
 
     alignas(2 * cache_line) std::atomic<std::uint64_t> state_{closed}; // the tickets given out, and `closed`
     std::atomic<std::uint64_t> unused_tickets_{0};                     // those whose push then failed

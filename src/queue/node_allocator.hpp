@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-// Boost's lock-free queue frees no node before it is destroyed, so its nodes can lie side by side in a few large blocks.
-// The allocator makes its own store because Boost 1.81's queue cannot be given one.
+// Boost's lock-free queue frees no node before it is destroyed, so its nodes can lie side by side in a few large
+// blocks. The allocator makes its own store because Boost 1.81's queue cannot be given one.
 template <class Node>
 class node_allocator {
 public:

@@ -19,14 +19,19 @@ inline int pairs = 11; // at least: a quick workload gets as many as fit in `row
 inline constexpr std::chrono::seconds row_time{2};
 inline std::vector<std::string> only_rows;
 inline std::vector<std::string> only_columns;
+// For a profiler: "baseline" or "contender" runs one trial of that side, for the row and column named in full.
+inline std::string once;
+inline std::size_t last_operations = 0; // what the last trial divided its time by
 
 inline bool selected(const std::vector<std::string>& filters, const std::string& name) {
     return filters.empty() || std::any_of(filters.begin(), filters.end(), [&](const std::string& filter) {
-               return name.find(filter) != std::string::npos;
+               return once.empty() ? name.find(filter) != std::string::npos : name == filter;
            });
 }
 
 inline double nanoseconds_since(clock::time_point start, std::size_t operations = 1) {
+    if (!once.empty())
+        last_operations = operations;
     return std::chrono::duration<double, std::nano>(clock::now() - start).count() / static_cast<double>(operations);
 }
 
@@ -41,6 +46,11 @@ inline void compare(const std::string& workload, const std::string& contender, c
                     const trial& challenger) {
     if (!selected(only_rows, workload) || !selected(only_columns, contender))
         return;
+    if (!once.empty()) {
+        (once == "baseline" ? baseline : challenger)();
+        std::printf("%zu\n", last_operations);
+        return;
+    }
     std::vector<double> base;
     std::vector<double> ours;
     std::vector<double> ratios;

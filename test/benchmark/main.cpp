@@ -16,13 +16,16 @@ int main(int argc, char** argv) {
             bench::only_rows.emplace_back(argv[i + 1]);
         else if (option == "--contender")
             bench::only_columns.emplace_back(argv[i + 1]);
+        else if (option == "--once")
+            understood = (bench::once = argv[i + 1]) == "baseline" || bench::once == "contender";
         else
             understood = option == "--pairs" && (bench::pairs = std::atoi(argv[i + 1])) > 0;
     }
     if (!understood) {
-        std::fputs("usage: benchmark pools|features|limiter|scheduling|resources|overload|shedding\n"
-                   "                 [--workload TEXT]... [--contender TEXT]... [--pairs N]\n",
-                   stderr);
+        std::fputs(
+            "usage: benchmark pools|features|limiter|scheduling|resources|overload|shedding\n"
+            "                 [--workload TEXT]... [--contender TEXT]... [--pairs N] [--once baseline|contender]\n",
+            stderr);
         return 2;
     }
     suites.at(argv[1])();

@@ -58,6 +58,7 @@ def tables():
             + table(["Workload, on one core", *pools[:2]], pivot(pools[:2], suite="one-core"))
             + table(["Workload", "Speed-up", "Baseline, ns", "Sluice, ns"],
                     [[r[0], ratio(r), r[5], r[6]] for r in rows("features") + rows("limiter") + rows("scheduling")])
+            + table(["Workload", "Contender", "Baseline's instructions", "Atomic", "Contender's", "Atomic"], rows("counts"))
             + table(["Measure", "Of", "Value"], rows("resources") + rows("shedding"))
             + table(["Load", "Pool", "Goodput", "99th percentile, ms", "Heap growth, MB"], rows("overload"))
             + table(["Header", "Compile time, ms"], [[h, str(ms)] for h, ms in compiles.items()]))

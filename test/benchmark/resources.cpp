@@ -111,9 +111,20 @@ void report_idle(const char* who) {
     print("wake-ups in 3 idle seconds", who, static_cast<double>(after.ru_nvcsw - before.ru_nvcsw - 1));
 }
 
+// The unit in which the counts of test/benchmark/count are to be read.
+void report_atomic_cost() {
+    constexpr std::size_t times = 20'000'000;
+    std::atomic<std::size_t> count{0};
+    const auto start = clock::now();
+    while (count.fetch_add(1) < times) {
+    }
+    print("nanoseconds per uncontended atomic instruction", "the machine", nanoseconds_since(start, times));
+}
+
 } // namespace
 
 void report_resources() {
+    report_atomic_cost();
     using pool = asio_style<sluice::thread_pool>;
     using service = asio_style<fixed_service<>>;
     report_allocations<pool>("sluice::thread_pool");
