@@ -161,6 +161,8 @@ private:
         std::uint64_t ticket;
     };
 
+    using boost_queue = boost::lockfree::queue<entry, boost::lockfree::allocator<node_allocator<entry>>>;
+
     struct node : entry, recycled, boost::intrusive::list_base_hook<> {};
 
     static constexpr std::uint64_t closed = 1;
@@ -273,8 +275,7 @@ private:
     std::atomic<std::size_t> capacity_;
     std::atomic<bool> front_in_use_{false};
 
-    alignas(2 *
-            cache_line) boost::lockfree::queue<entry, boost::lockfree::allocator<node_allocator<entry>>> entries_{0};
+    alignas(2 * cache_line) boost_queue entries_{0};
 
     alignas(2 * cache_line) std::atomic<std::uint64_t> state_{closed}; // the tickets given out, and `closed`
     std::atomic<std::uint64_t> unused_tickets_{0};                     // those whose push then failed

@@ -61,7 +61,7 @@ public:
         return true;
     }
 
-    // Takes the older half, as far as it fits, or nothing if the deque is in use. A thief that waited for the lock
+    // Takes the older half, as far as it fits, or nothing if the deque is locked. A thief that waited for the lock
     // would look stalled itself, and two busy workers would rob each other for ever.
     std::size_t steal(std::span<closure> out) noexcept {
         const std::unique_lock lock(lock_, std::try_to_lock);

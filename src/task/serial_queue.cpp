@@ -72,7 +72,8 @@ void serial_queue::push(std::unique_ptr<handler> h, bool may_run_inline) {
     if (std::exchange(has_turn_, true))
         return;
     lock.unlock();
-    const boost::intrusive_ptr<serial_queue> pin(this); // the handler may run elsewhere, and free this, at once
+    // Nothing runs the handler before schedule(). From then on it may run elsewhere, and free this, at once.
+    const boost::intrusive_ptr<serial_queue> pin(this);
     schedule(may_run_inline);
 }
 

@@ -32,7 +32,7 @@ void timetable::erase(timetable_entry& entry) noexcept {
     entry.index_ = timetable_entry::nowhere;
     if (gap != --size_)
         sift_up(sink_hole(gap), at(size_));
-    if (size_ > 1) // in a run of erases, the last nodes are moved in turn
+    if (size_ > 1) // the erase after next will move this one, and write to it
         prefetch_for_write(at(size_ - 2).entry);
 }
 
@@ -56,7 +56,8 @@ void timetable::sift_up(std::size_t hole, node n) noexcept {
 
 std::size_t timetable::sink_hole(std::size_t hole) noexcept {
     for (std::size_t child = arity * hole + 1; child < size_; child = arity * hole + 1) {
-        if (const std::size_t next = arity * child + 1; next < size_) // the next level will miss, whichever child wins
+        // The next level will miss the cache, whichever child wins. It nearly always lies in one block.
+        if (const std::size_t next = arity * child + 1; next < size_)
             prefetch_for_write(&at(next), arity * arity * sizeof(node));
         const node* const children = &at(child);
         // By arithmetic, since a branch on this would be mispredicted half the time.

@@ -4,6 +4,7 @@
 // and only the ratio is kept.
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <functional>
@@ -19,9 +20,9 @@ inline int pairs = 11; // at least: a quick workload gets as many as fit in `row
 inline constexpr std::chrono::seconds row_time{2};
 inline std::vector<std::string> only_rows;
 inline std::vector<std::string> only_columns;
-// For a profiler: "baseline" or "contender" runs one trial of that side, for the row and column named in full.
+// For a profiler: with "baseline" or "contender", compare() runs one trial of that side of the row named in full.
 inline std::string once;
-inline std::size_t last_operations = 0; // what the last trial divided its time by
+inline std::atomic<std::size_t> last_operations = 0; // what the last trial divided its time by
 
 inline bool selected(const std::vector<std::string>& filters, const std::string& name) {
     return filters.empty() || std::any_of(filters.begin(), filters.end(), [&](const std::string& filter) {
@@ -48,7 +49,7 @@ inline void compare(const std::string& workload, const std::string& contender, c
         return;
     if (!once.empty()) {
         (once == "baseline" ? baseline : challenger)();
-        std::printf("%zu\n", last_operations);
+        std::printf("%zu\n", last_operations.load());
         return;
     }
     std::vector<double> base;

@@ -111,7 +111,7 @@ void report_idle(const char* who) {
     print("wake-ups in 3 idle seconds", who, static_cast<double>(after.ru_nvcsw - before.ru_nvcsw - 1));
 }
 
-// The unit in which the counts of test/benchmark/count are to be read.
+// The price of each atomic instruction that test/benchmark/count finds.
 void report_atomic_cost() {
     constexpr std::size_t times = 20'000'000;
     std::atomic<std::size_t> count{0};
