@@ -13,6 +13,10 @@ struct blocking_call {
     task work;
 };
 
+bool may_run_inline(const engine& e) noexcept {
+    return e.is_worker() && !this_worker_binding.self->in_reactor;
+}
+
 } // namespace
 
 void post(engine& e, task&& t) {
@@ -24,15 +28,23 @@ void defer(engine& e, task&& t) {
 }
 
 void dispatch(engine& e, task&& t) {
-    worker* const self = this_worker_binding.self;
-    if (!e.is_worker() || self->in_reactor)
+    if (!may_run_inline(e))
         return e.post(std::move(t));
     closure& c = closure_of(t);
-    if (self->io && self->io->expects_handler())
-        self->io->run_handler(c);
+    if (expects_handler(e))
+        run_handler([&c] { c.ops->run(c); });
     else
         e.run_inline(c);
     c.ops = nullptr;
+}
+
+bool expects_handler(const engine& e) noexcept {
+    const worker* const self = this_worker_binding.self;
+    return may_run_inline(e) && self->io && self->io->expects_handler();
+}
+
+void hold_exception() noexcept {
+    this_worker_binding.self->io->hold_exception();
 }
 
 void run_blocking(engine& e, task&& t) {

@@ -50,10 +50,9 @@ public:
         operation_list& deferred() noexcept { return info_.private_op_queue; }
         void defer(task&& t);
 
-        // The first function that an operation dispatches is its handler, and not a second piece of work. This returns
-        // true once for each operation, and the caller then passes that function to run_handler().
+        // These two are explained in engine_calls.hpp.
         bool expects_handler() noexcept { return std::exchange(expects_handler_, false); }
-        void run_handler(closure& c) noexcept;
+        void hold_exception() noexcept { info_.capture_current_exception(); }
 
         // For a thread that outlives the scheduler, whose address another may be given.
         void detach() noexcept;

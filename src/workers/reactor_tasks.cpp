@@ -104,15 +104,6 @@ void reactor::thread_scope::defer(task&& t) {
     ++info_.private_outstanding_work;
 }
 
-// The exception leaves the task once the operation has returned, as it leaves Asio's run().
-void reactor::thread_scope::run_handler(closure& c) noexcept {
-    try {
-        c.ops->run(c);
-    } catch (...) {
-        info_.capture_current_exception();
-    }
-}
-
 void reactor::thread_scope::detach() noexcept {
     key_of(on_call_stack_) = nullptr;
 }

@@ -19,6 +19,22 @@ SLUICE_DECL void defer(engine& e, task&& t);
 SLUICE_DECL void dispatch(engine& e, task&& t);
 SLUICE_DECL void run_blocking(engine& e, task&& t);
 
+// The first function that an I/O operation dispatches on a worker is its handler, and not a second piece of work. This
+// returns true once for each operation, and the caller then passes that function to run_handler().
+SLUICE_DECL bool expects_handler(const engine& e) noexcept;
+// Keeps the current exception until the operation has returned. It then leaves the task, as it leaves Asio's run().
+SLUICE_DECL void hold_exception() noexcept;
+
+// It is inline because a handler makes system calls, after which the CPU mispredicts the return from every frame.
+template <class F>
+[[gnu::always_inline]] inline void run_handler(F&& handler) noexcept {
+    try {
+        static_cast<void>(detail::call(handler));
+    } catch (...) {
+        hold_exception();
+    }
+}
+
 SLUICE_DECL bool is_worker(const engine& e) noexcept;
 SLUICE_DECL std::size_t occupancy(const engine& e) noexcept;
 SLUICE_DECL boost::asio::execution_context& context_of(engine& e) noexcept;

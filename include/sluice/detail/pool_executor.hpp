@@ -94,7 +94,7 @@ public:
     }
 
     template <class F>
-    void execute(F&& f) const {
+    [[gnu::always_inline]] void execute(F&& f) const {
         if constexpr ((Bits & always_blocks) != 0) {
             std::decay_t<F> local(std::forward<F>(f));
             require_target(local);
@@ -122,7 +122,15 @@ public:
     }
 
     template <class F, class Other>
-    void dispatch(F&& f, const Other& allocator) const {
+    [[gnu::always_inline]] void dispatch(F&& f, const Other& allocator) const {
+        using function = std::decay_t<decltype(detail::unwrap(std::forward<F>(f)))>;
+        if constexpr (!std::is_same_v<function, task>) {
+            if (expects_handler(*engine_)) {
+                function handler(detail::unwrap(std::forward<F>(f)));
+                require_target(handler);
+                return run_handler(handler);
+            }
+        }
         if (std::is_same_v<Other, std::allocator<void>> || running_in_this_thread()) // inline, it needs no allocator
             detail::dispatch(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f))));
         else
