@@ -25,10 +25,14 @@ void leave_it_to_others(std::uint64_t brisk, Taken taken, Condition may_go_on) n
     }
 }
 
-// For a consumer that has collided with another, which may be taking a task every 0.1 microseconds or less.
+// For a consumer that has collided with another, which may be taking a task every 0.1 microseconds or less. Workers
+// that handle I/O also collide now and then, and would only lose by standing back, so it takes a short look first.
 template <class Taken>
 void give_way(Taken taken) noexcept {
-    leave_it_to_others(32, taken, [] { return true; });
+    const std::uint64_t before = taken();
+    relax(16);
+    if (taken() - before >= 2)
+        leave_it_to_others(32, taken, [] { return true; });
 }
 
 } // namespace sluice::detail
