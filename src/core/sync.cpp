@@ -1,8 +1,40 @@
 #include <sluice/detail/sync.hpp>
 
+#include <algorithm>
+#include <cerrno>
 #include <thread>
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 namespace sluice::detail {
+
+// A pthread condition variable costs a second system call for each wake-up, when its waiter next releases the mutex.
+// Its futex is also a private one, which Linux looks up in a table sized for the CPUs and not for the threads: with a
+// thousand asleep, the search is most of a wake-up. So this futex is not marked private.
+std::cv_status solo_condition::sleep(std::unique_lock<mutex>& lock, const timespec* deadline) noexcept {
+    notified_.store(0, std::memory_order_relaxed); // whoever has news for this wait takes the mutex after this
+    lock.unlock();
+    const bool timed_out =
+        syscall(SYS_futex, &notified_, FUTEX_WAIT_BITSET, 0, deadline, nullptr, FUTEX_BITSET_MATCH_ANY) != 0 &&
+        errno == ETIMEDOUT;
+    lock.lock();
+    return timed_out ? std::cv_status::timeout : std::cv_status::no_timeout;
+}
+
+std::cv_status solo_condition::wait_until(std::unique_lock<mutex>& lock,
+                                          std::chrono::steady_clock::time_point deadline) noexcept {
+    const auto since_epoch = std::max(deadline.time_since_epoch(), {}); // the kernel refuses a negative time
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(since_epoch);
+    const timespec until{.tv_sec = seconds.count(), .tv_nsec = std::chrono::nanoseconds(since_epoch - seconds).count()};
+    return sleep(lock, &until);
+}
+
+void solo_condition::notify_one() noexcept {
+    notified_.store(1);
+    syscall(SYS_futex, &notified_, FUTEX_WAKE, 1);
+}
 
 void relax(unsigned pauses) noexcept {
     for (; pauses > 0; --pauses) {

@@ -36,7 +36,7 @@ public:
 
     // What one worker sleeps on. It lives as long as the lot, so it can be signalled after the lock is released.
     struct sleeper : boost::intrusive::list_base_hook<> {
-        condition_variable woken;
+        solo_condition woken;
         bool in_use = false;
     };
 

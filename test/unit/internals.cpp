@@ -7,6 +7,8 @@
 #include "metrics/histogram_recorder.hpp"
 #include "service/pool_rules.hpp"
 
+#include <sluice/detail/sync.hpp>
+
 #include <random>
 
 using namespace test;
@@ -143,6 +145,43 @@ BOOST_AUTO_TEST_CASE(next_drop_is_the_first_time_at_which_the_rule_drops) {
             oldest = rule.cutoff(now);
         oldest = std::min(now, oldest + 1ns * static_cast<int>(random() % 20));
     }
+}
+
+BOOST_AUTO_TEST_CASE(a_solo_condition_times_out_at_its_deadline_and_not_before) {
+    using clock = std::chrono::steady_clock;
+    sluice::detail::solo_condition condition;
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    for (const auto deadline : {clock::time_point::min(), clock::time_point(), clock::now() + 2ms}) {
+        while (condition.wait_until(lock, deadline) == std::cv_status::no_timeout) {
+        }
+        BOOST_CHECK(clock::now() >= deadline);
+        BOOST_CHECK(lock.owns_lock());
+    }
+}
+
+// Each side signals after unlocking, as the parking lot does. One lost signal would leave both asleep.
+BOOST_AUTO_TEST_CASE(a_solo_condition_loses_no_signal) {
+    constexpr int turns = 2000;
+    sluice::detail::solo_condition conditions[2];
+    std::mutex mutex;
+    int turn = 0;
+    const auto play = [&](int side, auto wait) {
+        for (int mine = side; mine < turns; mine += 2) {
+            std::unique_lock lock(mutex);
+            while (turn != mine)
+                wait(conditions[side], lock);
+            ++turn;
+            lock.unlock();
+            conditions[1 - side].notify_one();
+        }
+    };
+    std::thread other(play, 1, [](auto& condition, auto& lock) { condition.wait(lock); });
+    play(0, [](auto& condition, auto& lock) {
+        BOOST_CHECK(condition.wait_until(lock, sluice::detail::never) == std::cv_status::no_timeout);
+    });
+    other.join();
+    BOOST_TEST(turn == turns);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

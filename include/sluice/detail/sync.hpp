@@ -6,7 +6,10 @@
 #include <sluice/detail/config.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
+#include <cstdint>
+#include <ctime>
 #include <mutex>
 
 namespace sluice::detail {
@@ -15,6 +18,20 @@ template <class T>
 using atomic = std::atomic<T>;
 using mutex = std::mutex;
 using condition_variable = std::condition_variable;
+
+// A condition variable on which only one thread waits, and of which a process may have thousands in use. As with
+// any other, a wait may end for no reason.
+class solo_condition {
+public:
+    void wait(std::unique_lock<mutex>& lock) noexcept { sleep(lock, nullptr); }
+    std::cv_status wait_until(std::unique_lock<mutex>& lock, std::chrono::steady_clock::time_point deadline) noexcept;
+    void notify_one() noexcept;
+
+private:
+    std::cv_status sleep(std::unique_lock<mutex>& lock, const timespec* deadline) noexcept;
+
+    std::atomic<std::uint32_t> notified_{0}; // a futex
+};
 
 // Waits for another thread to finish a few instructions: longer with each `round`, and soon off the CPU.
 SLUICE_DECL void back_off(unsigned round) noexcept;

@@ -106,6 +106,8 @@ public:
     }
 };
 
+using solo_condition = condition_variable;
+
 inline void back_off(unsigned, model::site where = model::site::caller()) noexcept {
     model::yield(where);
 }
