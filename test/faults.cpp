@@ -247,6 +247,20 @@ BOOST_AUTO_TEST_CASE(a_limiter_loses_no_task_and_no_place) {
     }
 }
 
+BOOST_AUTO_TEST_CASE(an_accepted_task_needs_no_memory_to_enter_its_context) {
+    fail_each_allocation([](promises& p) {
+        asio::io_context io;
+        std::string trace = "a trace id too long for a small string";
+        const auto context = sluice::carry([&] { return trace; }, [&](std::string id) { trace = std::move(id); });
+        sluice::limiter l(io, {.on_error = ignore, .context = context});
+        for (int i = 0; i < 3; ++i)
+            p.offer([&](auto f) { l.execute(f); });
+        trace.clear(); // so that saving the thread's own value needs none
+        io.run();
+        p.at_rest = l.stats();
+    });
+}
+
 BOOST_AUTO_TEST_CASE(promises_and_continuations_always_settle) {
     using future = sluice::future<void>;
     const auto pair_of = [](future a) {

@@ -5,16 +5,17 @@
 
 namespace sluice::detail {
 
-// The request context of one run of a job. It works on a copy, so that each run of a periodic job starts afresh.
+// The request context of one run of a job. It takes the job's value, so a task that has been accepted cannot fail here
+// for want of memory. A periodic job keeps its value and lends a copy, so that each run starts afresh.
 class carried_context {
 public:
     // Puts the job's value in force on this thread. Returns what the user's functions threw, if anything.
-    std::exception_ptr enter(const job& j) noexcept {
-        if (!j.details() || !j.details()->context)
+    std::exception_ptr enter(job& j) noexcept {
+        if (!value_ && !(j.details() && j.details()->context))
             return nullptr;
         try {
             if (!value_)
-                value_ = j.details()->context->clone();
+                value_ = j.is_periodic() ? j.details()->context->clone() : std::move(j.edit_details().context);
             value_->swap_with_thread();
             is_in_force_ = true;
             return nullptr;

@@ -84,6 +84,7 @@ public:
     bool is_coroutine() const noexcept { return is_coroutine_; }
     // A limiter's permit has no body, so it is ended where another task would be handed to the user.
     virtual bool is_permit() const noexcept { return false; }
+    virtual bool is_periodic() const noexcept { return false; }
     virtual void invoke() {}
     virtual void make_coroutine(coroutine_body&) {}
     // True keeps the job alive: it has entered its queue again. It may replace `error`.

@@ -51,7 +51,7 @@ public:
 
     scheduled_job() noexcept : job_waiter(milestone::finished) {}
 
-    bool is_periodic() const noexcept { return beat.counts != rhythm::kind::once; }
+    bool is_periodic() const noexcept final { return beat.counts != rhythm::kind::once; }
     std::chrono::nanoseconds time_left() const noexcept;
 
     std::atomic<time_point> due{};
