@@ -22,6 +22,8 @@ public:
     virtual std::unique_ptr<carried_value> clone() const = 0;
     // Puts this value in force on the calling thread, and keeps the one that was.
     virtual void swap_with_thread() = 0;
+    // The same, but keeps nothing.
+    virtual void give_to_thread() = 0;
 };
 
 template <class Get, class Set>
@@ -40,9 +42,11 @@ private:
 
     void swap_with_thread() override {
         value_type own = get();
-        std::invoke(accessors_->second, std::move(*value_));
+        give_to_thread();
         value_.emplace(std::move(own));
     }
+
+    void give_to_thread() override { std::invoke(accessors_->second, std::move(*value_)); }
 
     accessors accessors_;
     std::optional<value_type> value_; // optional only so that the type need not be assignable

@@ -24,11 +24,25 @@ public:
         }
     }
 
-    // Puts the thread's own value back, and keeps the task's for the next enter().
+    // Puts the thread's own value back, and keeps the task's for the next enter(). If the task's cannot be read, the
+    // task goes on without it: it must not stay on the thread, where other work would see it.
+    void suspend() noexcept {
+        try {
+            if (is_in_force_)
+                value_->swap_with_thread();
+            is_in_force_ = false;
+        } catch (...) {
+            report({}, "a request context", std::current_exception());
+            leave();
+            value_.reset();
+        }
+    }
+
+    // Puts the thread's own value back for good.
     void leave() noexcept {
         try {
             if (std::exchange(is_in_force_, false))
-                value_->swap_with_thread();
+                value_->give_to_thread();
         } catch (...) {
             report({}, "a request context", std::current_exception());
         }

@@ -175,7 +175,7 @@ private:
             report({}, "a request context", std::exchange(context_error_, nullptr));
         if (std::exchange(is_resumed_, false))
             own_observer_->suspending();
-        values_.leave();
+        values_.suspend();
         if (has_ended())
             kept_job_.reset();
     }

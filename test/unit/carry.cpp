@@ -2,10 +2,12 @@
 
 #include "support/coroutines.hpp"
 
+#include <sluice/limiter.hpp>
 #include <sluice/scheduled_executor_service.hpp>
 #include <sluice/submit.hpp>
 #include <sluice/task_group.hpp>
 
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/use_future.hpp>
 
 using namespace test;
@@ -159,6 +161,25 @@ BOOST_AUTO_TEST_CASE(what_its_functions_throw_reaches_the_caller_or_fails_the_ta
     BOOST_CHECK_THROW(unwritable.submit(p.task()).get(), boom);
     BOOST_CHECK_THROW(unwritable.submit(coroutine<>(yield_once)).get(), boom);
     BOOST_TEST(p.runs() == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_value_that_cannot_be_read_does_not_stay_on_the_thread) {
+    asio::io_context io;
+    const auto get_unless_spoilt = [] { return trace < 0 ? (explode(), 0) : trace; };
+    sluice::limiter l(io, {.context = sluice::carry(get_unless_spoilt, &set_trace)});
+    set_trace(1);
+    const auto plain = l.submit([] { set_trace(-1); });
+    const auto resumed = l.submit([]() -> asio::awaitable<int> {
+        set_trace(-1);
+        co_await yield_once();
+        co_return get_trace();
+    });
+    set_trace(2);
+    const std::string log = stderr_of([&] { io.run(); });
+    BOOST_TEST(get_trace() == 2);
+    BOOST_CHECK_NO_THROW(plain.get());
+    BOOST_TEST(resumed.get() == 2);
+    BOOST_TEST(std::count(log.begin(), log.end(), '\n') == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
