@@ -247,7 +247,7 @@ BOOST_AUTO_TEST_CASE(a_limiter_loses_no_task_and_no_place) {
     }
 }
 
-BOOST_AUTO_TEST_CASE(an_accepted_task_needs_no_memory_to_enter_its_context) {
+BOOST_AUTO_TEST_CASE(an_accepted_task_needs_no_copy_of_its_context) {
     fail_each_allocation([](promises& p) {
         asio::io_context io;
         std::string trace = "a trace id too long for a small string";

@@ -20,10 +20,12 @@ class SLUICE_DECL carried_value : public recycled {
 public:
     virtual ~carried_value() = default;
     virtual std::unique_ptr<carried_value> clone() const = 0;
-    // Puts this value in force on the calling thread, and keeps the one that was.
-    virtual void swap_with_thread() = 0;
-    // The same, but keeps nothing.
-    virtual void give_to_thread() = 0;
+    // Saves the calling thread's own value, and puts this one in force.
+    virtual void enter() = 0;
+    // Replaces this value with the one in force. If that throws there is none, and enter() only saves the thread's.
+    virtual void reread() = 0;
+    // Puts the thread's own value back.
+    virtual void leave() = 0;
 };
 
 template <class Get, class Set>
@@ -40,16 +42,23 @@ private:
 
     std::unique_ptr<carried_value> clone() const override { return std::make_unique<carried_value_for>(*this); }
 
-    void swap_with_thread() override {
-        value_type own = get();
-        give_to_thread();
-        value_.emplace(std::move(own));
+    // In these, nothing can throw once the thread's value has been set.
+    void enter() override {
+        threads_own_.emplace(get());
+        if (value_)
+            std::invoke(accessors_->second, std::move(*value_));
     }
 
-    void give_to_thread() override { std::invoke(accessors_->second, std::move(*value_)); }
+    void leave() override { std::invoke(accessors_->second, std::move(*threads_own_)); }
+
+    void reread() override {
+        value_.reset();
+        value_.emplace(get());
+    }
 
     accessors accessors_;
-    std::optional<value_type> value_; // optional only so that the type need not be assignable
+    std::optional<value_type> value_;
+    std::optional<value_type> threads_own_;
 };
 
 // Reads the calling thread's value. It is empty if nothing is carried.

@@ -5,8 +5,8 @@
 
 namespace sluice::detail {
 
-// The request context of one run of a job. It takes the job's value, so a task that has been accepted cannot fail here
-// for want of memory. A periodic job keeps its value and lends a copy, so that each run starts afresh.
+// The request context of one run of a job. It takes the job's value, since a copy could fail a task that has been
+// accepted. A periodic job keeps its value and gives a copy, so that each run starts afresh.
 class carried_context {
 public:
     // Puts the job's value in force on this thread. Returns what the user's functions threw, if anything.
@@ -16,7 +16,7 @@ public:
         try {
             if (!value_)
                 value_ = j.is_periodic() ? j.details()->context->clone() : std::move(j.edit_details().context);
-            value_->swap_with_thread();
+            value_->enter();
             is_in_force_ = true;
             return nullptr;
         } catch (...) {
@@ -24,31 +24,28 @@ public:
         }
     }
 
-    // Puts the thread's own value back, and keeps the task's for the next enter(). If the task's cannot be read, the
-    // task goes on without it: it must not stay on the thread, where other work would see it.
+    // Keeps the task's value for the next enter(), and leaves even if that fails.
     void suspend() noexcept {
-        try {
-            if (is_in_force_)
-                value_->swap_with_thread();
-            is_in_force_ = false;
-        } catch (...) {
-            report({}, "a request context", std::current_exception());
-            leave();
-            value_.reset();
-        }
+        if (is_in_force_)
+            attempt(&carried_value::reread);
+        leave();
     }
 
-    // Puts the thread's own value back for good.
+    // Puts the thread's own value back.
     void leave() noexcept {
-        try {
-            if (std::exchange(is_in_force_, false))
-                value_->give_to_thread();
-        } catch (...) {
-            report({}, "a request context", std::current_exception());
-        }
+        if (std::exchange(is_in_force_, false))
+            attempt(&carried_value::leave);
     }
 
 private:
+    void attempt(void (carried_value::*step)()) noexcept {
+        try {
+            std::invoke(step, value_);
+        } catch (...) {
+            report({}, "a request context", std::current_exception());
+        }
+    }
+
     std::unique_ptr<carried_value> value_;
     bool is_in_force_ = false;
 };

@@ -172,7 +172,7 @@ BOOST_AUTO_TEST_CASE(a_value_that_cannot_be_read_does_not_stay_on_the_thread) {
     const auto resumed = l.submit([]() -> asio::awaitable<int> {
         set_trace(-1);
         co_await yield_once();
-        co_return get_trace();
+        co_return std::exchange(trace, 3); // there is only one thread
     });
     set_trace(2);
     const std::string log = stderr_of([&] { io.run(); });
@@ -180,6 +180,39 @@ BOOST_AUTO_TEST_CASE(a_value_that_cannot_be_read_does_not_stay_on_the_thread) {
     BOOST_CHECK_NO_THROW(plain.get());
     BOOST_TEST(resumed.get() == 2);
     BOOST_TEST(std::count(log.begin(), log.end(), '\n') == 1);
+}
+
+// Its nth copy throws, and it has no move.
+struct fragile_id {
+    explicit fragile_id(int id) : value(id) {}
+    fragile_id(const fragile_id& other) : value(other.value) {
+        if (copies_left-- == 0)
+            explode();
+    }
+
+    const int value;
+    static inline int copies_left = -1;
+};
+
+BOOST_AUTO_TEST_CASE(the_thread_keeps_its_value_whichever_copy_throws) {
+    int n = 0;
+    for (bool threw = true; threw; ++n) {
+        asio::io_context io;
+        sluice::limiter l(io, {.context = sluice::carry([] { return fragile_id(get_trace()); },
+                                                        [](const fragile_id& id) { set_trace(id.value); })});
+        set_trace(1);
+        const auto f = l.submit(coroutine<>(yield_once));
+        set_trace(2);
+        fragile_id::copies_left = n;
+        const std::string log = stderr_of([&] { io.run(); });
+        threw = std::exchange(fragile_id::copies_left, -1) < 0;
+        BOOST_TEST(get_trace() == 2);
+        if (threw && log.empty())
+            BOOST_CHECK_THROW(f.get(), boom);
+        else
+            BOOST_CHECK_NO_THROW(f.get());
+    }
+    BOOST_TEST(n > 3);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
