@@ -5,6 +5,7 @@
 #include <thread>
 
 #include <linux/futex.h>
+#include <linux/time_types.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,22 +14,21 @@ namespace sluice::detail {
 // A pthread condition variable costs a second system call for each wake-up, when its waiter next releases the mutex.
 // Its futex is also a private one, which Linux looks up in a table sized for the CPUs and not for the threads: with a
 // thousand asleep, the search is most of a wake-up. So this futex is not marked private.
-std::cv_status solo_condition::sleep(std::unique_lock<mutex>& lock, const timespec* deadline) noexcept {
-    notified_.store(0, std::memory_order_relaxed); // whoever has news for this wait takes the mutex after this
-    lock.unlock();
-    const bool timed_out =
-        syscall(SYS_futex, &notified_, FUTEX_WAIT_BITSET, 0, deadline, nullptr, FUTEX_BITSET_MATCH_ANY) != 0 &&
-        errno == ETIMEDOUT;
-    lock.lock();
-    return timed_out ? std::cv_status::timeout : std::cv_status::no_timeout;
-}
-
 std::cv_status solo_condition::wait_until(std::unique_lock<mutex>& lock,
                                           std::chrono::steady_clock::time_point deadline) noexcept {
+    using namespace std::chrono;
     const auto since_epoch = std::max(deadline.time_since_epoch(), {}); // the kernel refuses a negative time
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(since_epoch);
-    const timespec until{.tv_sec = seconds.count(), .tv_nsec = std::chrono::nanoseconds(since_epoch - seconds).count()};
-    return sleep(lock, &until);
+    // The call takes this type, which on a 32-bit system need not be timespec, and there holds 68 years since boot.
+    const bool has_deadline = since_epoch < years(68);
+    const __kernel_old_timespec until{.tv_sec = static_cast<long>(since_epoch / 1s),
+                                      .tv_nsec = static_cast<long>(since_epoch % 1s / 1ns)};
+    notified_.store(0, std::memory_order_relaxed); // whoever has news for this wait takes the mutex after this
+    lock.unlock();
+    const bool timed_out = syscall(SYS_futex, &notified_, FUTEX_WAIT_BITSET, 0, has_deadline ? &until : nullptr,
+                                   nullptr, FUTEX_BITSET_MATCH_ANY) != 0 &&
+                           errno == ETIMEDOUT;
+    lock.lock();
+    return timed_out ? std::cv_status::timeout : std::cv_status::no_timeout;
 }
 
 void solo_condition::notify_one() noexcept {

@@ -103,7 +103,8 @@ void fifo_queue::plan_unchecked_pushes() noexcept {
     unchecked_end_ = 0;
     if (!open_ || turn == 0 || (looks_into_next && !tail_.at->next))
         return;
-    const std::size_t room = std::min(capacity_ - (accepted_.get() - released_seen_), most_slots);
+    const auto room =
+        static_cast<std::size_t>(std::min<std::uint64_t>(capacity_ - (accepted_.get() - released_seen_), most_slots));
     unchecked_end_ = std::min(tail_.index + room, looks_into_next ? shape_.chunk_slots : turn);
     prefetch_distance_ = reinterpret_cast<std::uintptr_t>(slot_at(tail_.at, tail_.index + lookahead)) -
                          reinterpret_cast<std::uintptr_t>(tail_.at->slots + tail_.index);

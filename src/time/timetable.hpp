@@ -4,6 +4,7 @@
 #include <sluice/duration.hpp>
 
 #include <array>
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -41,7 +42,7 @@ private:
     static constexpr std::size_t block_size = 256;
     static constexpr std::size_t offset = arity - 1; // so that the children of a node share a cache line
 
-    struct alignas(arity * sizeof(node)) block {
+    struct alignas(std::bit_ceil(arity * sizeof(node))) block {
         std::array<node, block_size> nodes;
     };
 

@@ -9,7 +9,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
-#include <ctime>
 #include <mutex>
 
 namespace sluice::detail {
@@ -23,13 +22,13 @@ using condition_variable = std::condition_variable;
 // any other, a wait may end for no reason.
 class solo_condition {
 public:
-    void wait(std::unique_lock<mutex>& lock) noexcept { sleep(lock, nullptr); }
+    void wait(std::unique_lock<mutex>& lock) noexcept {
+        wait_until(lock, std::chrono::steady_clock::time_point::max());
+    }
     std::cv_status wait_until(std::unique_lock<mutex>& lock, std::chrono::steady_clock::time_point deadline) noexcept;
     void notify_one() noexcept;
 
 private:
-    std::cv_status sleep(std::unique_lock<mutex>& lock, const timespec* deadline) noexcept;
-
     std::atomic<std::uint32_t> notified_{0}; // a futex
 };
 
