@@ -18,8 +18,9 @@ std::cv_status solo_condition::wait_until(std::unique_lock<mutex>& lock,
                                           std::chrono::steady_clock::time_point deadline) noexcept {
     using namespace std::chrono;
     const auto since_epoch = std::max(deadline.time_since_epoch(), {}); // the kernel refuses a negative time
-    // The call takes this type, which on a 32-bit system need not be timespec, and there holds 68 years since boot.
+    // A 32-bit count of seconds ends 68 years after boot. A later deadline, such as wait() gives, means never.
     const bool has_deadline = since_epoch < years(68);
+    // The kernel's own type: on a 32-bit system, the C library's timespec may be wider.
     const __kernel_old_timespec until{.tv_sec = static_cast<long>(since_epoch / 1s),
                                       .tv_nsec = static_cast<long>(since_epoch % 1s / 1ns)};
     notified_.store(0, std::memory_order_relaxed); // whoever has news for this wait takes the mutex after this
