@@ -1,12 +1,14 @@
 // Failing allocations, threads that cannot start, and throwing user code. A program of its own, since it replaces
-// operator new and pthread_create.
+// operator new, pthread_create and accept4.
 
 #include "core/recycler.hpp"
 #include "support/support.hpp"
 
 #include <sluice/sluice.hpp>
 
+#include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include <climits>
@@ -16,12 +18,14 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 namespace {
 
 std::atomic<long> allocations_left{-1}; // the one that finds zero fails
 std::atomic<long> live_bytes{0};
 std::atomic<bool> threads_can_start{true};
+std::vector<int> accept_errors; // the next calls of accept4() fail with these
 
 void* allocate(std::size_t size, std::size_t alignment) {
     void* p = nullptr;
@@ -56,6 +60,14 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attr, voi
                                  ? __interceptor_pthread_create
                                  : reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
     return threads_can_start ? next(thread, attr, routine, arg) : EAGAIN;
+}
+
+extern "C" int accept4(int fd, sockaddr* addr, socklen_t* addr_len, int flags) {
+    if (accept_errors.empty())
+        return static_cast<int>(syscall(SYS_accept4, fd, addr, addr_len, flags));
+    errno = accept_errors.back();
+    accept_errors.pop_back();
+    return -1;
 }
 
 using namespace test;
@@ -599,6 +611,23 @@ BOOST_AUTO_TEST_CASE(a_completion_survives_an_executor_that_throws) {
     io.run();
     BOOST_CHECK_EQUAL(calls, 2);
     BOOST_CHECK_EQUAL(result, 7);
+}
+
+BOOST_AUTO_TEST_CASE(accepting_goes_on_at_once_after_the_error_of_some_other_connection) {
+    using asio::ip::tcp;
+    asio::io_context io;
+    tcp::acceptor acceptor(io, {asio::ip::address_v4::loopback(), 0});
+    tcp::socket client(io);
+    client.connect(acceptor.local_endpoint());
+    std::atomic<int> errors{0};
+    sluice::limiter sessions(io, {.on_error = count_into(errors)});
+    accept_errors = {EINTR, ENETDOWN, EPROTO, ENOPROTOOPT, EHOSTDOWN, ENONET, EHOSTUNREACH, EOPNOTSUPP, ENETUNREACH};
+    sluice::async_serve(
+        acceptor, sessions, [&](tcp::socket, sluice::permit) { sessions.shutdown(); }, asio::detached);
+    io.run();
+    BOOST_TEST(accept_errors.empty());
+    BOOST_TEST(errors == 0);
+    BOOST_TEST(sessions.stats().completed == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_scheduler_outlasts_an_executor_that_throws_for_long) {

@@ -45,7 +45,8 @@ SLUICE_DECL job_ptr drain_all(std::span<task_service* const> services, duration 
 /// The services must exist when the operation starts. One that is destroyed before its turn is reported as clean.
 ///
 /// \par Completion executor
-/// The handler's associated executor, or else `system_executor`. The drain itself needs neither.
+/// The handler's associated executor, or else the one that the first of `services` would choose. The drain itself needs
+/// neither.
 ///
 /// \par Cancellation
 /// Any type ends the wait, and nothing is dropped. The service that was draining goes on with its shutdown, and those
@@ -55,11 +56,13 @@ template <std::derived_from<task_service>... Services,
 auto async_drain(duration grace, std::tuple<Services&...> services, Token&& token = {}) {
     const auto all =
         std::apply([](auto&... each) { return std::array<task_service*, sizeof...(Services)>{&each...}; }, services);
+    const auto begin = [all, grace](const auto& executor) {
+        return detail::drain_all(all, grace, detail::execution_context_of(executor));
+    };
+    const auto first = [all] { return detail::default_executor_of(all.empty() ? nullptr : &parts_of(*all.front())); };
     const auto start = [&] {
-        return detail::async_job_operation<detail::drain_all_outcome>(
-            std::forward<Token>(token), [all, grace](const auto& executor) {
-                return detail::drain_all(all, grace, detail::execution_context_of(executor));
-            });
+        return detail::async_job_operation<detail::drain_all_outcome>(std::forward<Token>(token),
+                                                                      detail::with_default_executor(begin, first));
     };
     // An awaitable starts only once its coroutine has suspended, too late to throw into it.
     if constexpr (requires { start().await_ready(); })

@@ -3,6 +3,7 @@
 /// \file
 /// Carrying a thread's request context into its tasks.
 
+#include <sluice/concepts.hpp>
 #include <sluice/detail/recycler.hpp>
 
 #include <concepts>
@@ -74,11 +75,14 @@ using context_carrier = std::function<std::unique_ptr<carried_value>()>;
 /// resumption. Continuations carry none.
 ///
 /// \par Errors
-/// What `get` throws in the offering call reaches the caller. If either throws as a task starts, the task fails unrun.
+/// It throws `std::invalid_argument` if either function is null. What `get` throws in the offering call reaches the
+/// caller. If either throws as a task starts, the task fails unrun.
 template <class Get, class Set>
 requires std::copy_constructible<std::remove_cvref_t<std::invoke_result_t<const Get&>>> &&
     std::invocable<const Set&, std::remove_cvref_t<std::invoke_result_t<const Get&>>>
         detail::context_carrier carry(Get get, Set set) {
+    detail::require_target(get);
+    detail::require_target(set);
     return [accessors = std::make_shared<const std::pair<Get, Set>>(std::move(get), std::move(set))] {
         return std::make_unique<detail::carried_value_for<Get, Set>>(accessors);
     };

@@ -80,7 +80,8 @@ using storable_t = std::conditional_t<std::is_lvalue_reference_v<R>, R, std::rem
 // Throws for a null pointer and for an empty std::function or the like, which only converts to bool explicitly.
 template <class F>
 void require_target(const F& f) {
-    if constexpr (std::is_pointer_v<F> || (std::is_constructible_v<bool, F> && !std::is_convertible_v<F, bool>)) {
+    if constexpr (std::is_pointer_v<F> || std::is_member_pointer_v<F> ||
+                  (std::is_constructible_v<bool, F> && !std::is_convertible_v<F, bool>)) {
         if (!static_cast<bool>(f))
             throw_invalid_argument("the callable", "is empty");
     }

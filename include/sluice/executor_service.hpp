@@ -46,7 +46,8 @@ public:
     /// \endcond
 
     /// Refuses new work, runs the accepted tasks, then abandons continuations and pending I/O. It asks coroutine tasks
-    /// to stop, and waits for that. A task of the service may call it, except in a strand or a coroutine; a hook may
+    /// to stop, those of its limiters too, and waits for that. As join() does, it waits for the handlers that have no
+    /// executor. A task of the service may call it, except in a strand or a coroutine; a hook may
     /// not.
     ~executor_service() override;
 

@@ -7,12 +7,10 @@
 
 namespace sluice {
 
-template <class T>
-class shared_future;
-
 /// The outcome of a task that returns `T`, which may be `void`, a reference or move-only.
 ///
-/// It is move-only. It may outlive its pool, and its destructor neither blocks nor cancels.
+/// It is move-only. It may outlive its pool, and its destructor neither blocks nor cancels. An exception that nobody
+/// has read by then is reported: see options::on_unobserved.
 template <class T>
 class future : public detail::future_base<detail::outcome_reader> {
 public:
@@ -23,16 +21,14 @@ public:
     /// \throws the task's own exception, or the one that belongs to error().
     std::add_lvalue_reference_t<T> get() const& { return value<T>(detail::never); }
 
-    /// The same, moving the value out.
-    T get() && { return static_cast<std::add_rvalue_reference_t<T>>(value<T>(detail::never)); }
+    /// The same, moving the value out. Any later read of the value throws `std::future_error`.
+    T get() && { return take(detail::never); }
 
     /// As get(), but throws timeout_error after `timeout`, which leaves the task alone.
     std::add_lvalue_reference_t<T> get(duration timeout) const& { return value<T>(detail::deadline_after(timeout)); }
 
     /// The same, moving the value out.
-    T get(duration timeout) && {
-        return static_cast<std::add_rvalue_reference_t<T>>(value<T>(detail::deadline_after(timeout)));
-    }
+    T get(duration timeout) && { return take(detail::deadline_after(timeout)); }
 
     /// Turns this into a copyable future, and leaves it empty.
     shared_future<T> share() {
@@ -44,9 +40,9 @@ public:
     /// result unchanged, with `f` uncalled. It consumes this future, and cancelling the result cancels it.
     ///
     /// `target` is any Asio executor or context, on which `f` counts as work while it waits. On a service it is a
-    /// continuation, and so is never refused. If that service terminates first, or the context is destroyed, the result
-    /// settles with errc::shut_down.
-    /// \returns the future of what `f` returns; a `future<U>` if that is a `future<U>` or an `asio::awaitable<U>`.
+    /// continuation, and so is never refused. If the pool stops or terminates first, or the context is destroyed, the
+    /// result settles with errc::shut_down. \returns the future of what `f` returns; a `future<U>` if that is any
+    /// future of a `U`, or an `asio::awaitable<U>`.
     template <executor_or_context Target, detail::continuation_of<T, detail::outcome_reader> F>
     future<detail::then_result_t<F, T, detail::outcome_reader>> then(Target&& target, F&& f) && {
         return detail::then<T>(detail::erased_executor(target), std::forward<F>(f),
@@ -65,7 +61,7 @@ public:
     /// time-out the body may still be running. It consumes this future.
     ///
     /// \par Cancellation
-    /// Any type cancels the future, as `cancel(true)` does.
+    /// Terminal and partial cancel the future, as `cancel(true)` does. Total has no effect.
     template <boost::asio::completion_token_for<typename detail::result_signature<T>::type> Token =
                   detail::default_token>
     requires detail::deliverable<T>
@@ -90,6 +86,13 @@ protected:
     friend detail::future_access;
     explicit future(detail::job_ptr j) noexcept : future_base(detail::outcome_reader(std::move(j))) {}
     /// \endcond
+
+private:
+    T take(detail::time_point deadline) {
+        detail::await_value(state(), deadline);
+        if constexpr (!std::is_void_v<T>)
+            return detail::read_value<T, detail::outcome_reader>(state());
+    }
 };
 
 } // namespace sluice

@@ -69,7 +69,8 @@ public:
     /// start(), then join().
     void run();
 
-    /// Makes the threads leave as soon as their current handlers return. It does not wait.
+    /// Makes the threads leave as soon as their current handlers return. It does not wait. When they have, the future
+    /// of each task that will now never run settles with errc::shut_down.
     void stop();
 
 private:

@@ -40,9 +40,10 @@ concept acquire_token = !std::same_as<std::remove_cvref_t<Token>, task_options> 
 /// each sees what the one before did. A task that has its place but has not begun takes no queue capacity; it counts as
 /// queued, and can still expire, be cancelled or be handed back.
 ///
-/// Tasks and acquires that wait, and tasks under way, count as work of the executor. A held permit and an idle limiter
-/// do not. A task that the executor destroys unrun settles with errc::shut_down, and counts as cancelled. When
-/// the executor is a service that terminates, the limiter is shut down as if by shutdown_now().
+/// Tasks, acquires and posts that wait, and tasks under way, count as work of the executor. A held permit and an idle
+/// limiter do not. A task that the executor destroys unrun settles with errc::shut_down, and counts as cancelled. When
+/// the executor is one of Sluice's pools, and that is stopped or terminates, the limiter is shut down as if by
+/// shutdown_now().
 ///
 /// A blocking wait never runs a limiter's task. An untimed one throws deadlock_error where it could never end: on the
 /// only thread of a strand or a pool, and inside the tasks that hold all the places.
@@ -74,22 +75,21 @@ public:
     /// Waits for a place, in the same queue as tasks, and completes with `void(error_code, permit)`. It never calls the
     /// rejection handler: if it is refused, evicted or shed, or expires, it fails with that errc.
     ///
-    /// \par Completion executor
-    /// The handler's associated executor, or else the limiter's.
-    ///
     /// \par Cancellation
     /// Any type ends the wait with `asio::error::operation_aborted`, unless the place has just been granted.
     template <detail::acquire_token Token = detail::default_token>
     auto async_acquire(Token&& token = {}) {
-        return detail::async_job_operation<detail::acquire_outcome>(std::forward<Token>(token), begin_acquire{this});
+        return detail::async_job_operation<detail::acquire_outcome>(
+            std::forward<Token>(token), with_default_executor([this](const auto&) { return acquire({}); }));
     }
 
     /// The same, with a label, a priority, a key or deadlines, which count from the start of the operation.
     template <detail::acquire_token Token = detail::default_token>
     auto async_acquire(const task_options& settings, Token&& token = {}) {
         check(settings);
-        return detail::async_job_operation<detail::acquire_outcome>(
-            std::forward<Token>(token), begin_acquire_with{{this}, detail::owned_task_options(settings)});
+        auto begin = [this, own = detail::owned_task_options(settings)](const auto&) { return acquire(own.view()); };
+        return detail::async_job_operation<detail::acquire_outcome>(std::forward<Token>(token),
+                                                                    with_default_executor(std::move(begin)));
     }
 
     /// A permit, or an empty one if it would have had to wait, which counts as rejected.
@@ -106,23 +106,9 @@ public:
     /// \endcond
 
 private:
-    struct begin_acquire {
-        detail::job_ptr operator()(const auto&) const { return self->acquire({}); }
-        boost::asio::any_io_executor default_executor() const { return self->first_executor(); }
-
-        limiter* self;
-    };
-
-    struct begin_acquire_with : begin_acquire {
-        detail::job_ptr operator()(const auto&) const { return self->acquire(settings.view()); }
-
-        detail::owned_task_options settings;
-    };
-
     limiter(std::vector<detail::limiter_target> targets, limiter_options settings, manual_clock* clock);
 
     detail::job_ptr acquire(const task_options& settings);
-    boost::asio::any_io_executor first_executor() const;
 
     detail::limiter_core* core_; // owned through task_service
 };

@@ -12,7 +12,8 @@
 
 namespace sluice {
 
-/// A value for limiter_options::rate: a token bucket, which starts full.
+/// A value for limiter_options::rate: a token bucket, which starts full. While tasks wait for it, the starts that a
+/// late timer missed are made up, up to 20 ms' worth.
 struct rate {
     count starts = 0;                       ///< How many tasks and permits may start in each `per`, evenly spaced.
     duration per = std::chrono::seconds(1); ///< The length of that time.
@@ -45,11 +46,11 @@ struct limiter_options {
     /// What happens to a task that cannot be accepted: a function `void(task, error_code)`, or any of sluice::reject
     /// but `caller_runs`, which would break the limit.
     detail::limiter_rejection on_reject = reject::abort;
-    /// Gets the exceptions of tasks that have no future. Unset prints them to stderr.
+    /// Gets the exceptions that nobody reads, unless `on_unobserved` does. Unset prints them to stderr.
     error_handler on_error = {};
-    /// The most that may be under way for one task_options::key. It does not apply to the empty key.
+    /// The most that may be under way for one task_options::key. It does not apply to tasks that give none.
     std::optional<count> limit_per_key = {};
-    /// The most that may wait for one key, which may be 0. It does not apply to the empty key.
+    /// The most that may wait for one key, which may be 0. It does not apply to tasks that give none.
     std::optional<count> queue_per_key = {};
     /// How fast tasks and permits may start. Unset means as fast as places come free.
     std::optional<sluice::rate> rate = {};
@@ -61,8 +62,8 @@ struct limiter_options {
     count max_waiters = 1024;
     /// Whether to measure queue wait and run time, for `timings()` and prometheus_text().
     bool timings = false;
-    /// Gets the exception of a task whose future went without anyone reading that. It is never called once the limiter
-    /// has been destroyed.
+    /// Gets the exception of a task whose future went without anyone reading that. Unset means `on_error`. Once the
+    /// limiter has been destroyed, such an exception is printed to stderr.
     error_handler on_unobserved = {};
 };
 

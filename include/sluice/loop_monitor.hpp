@@ -40,7 +40,8 @@ concept watchable_executor =
 /// loop's *lag*. It does so from a thread of its own, so it can name a loop while that loop is blocked.
 ///
 /// A loop has at most one probe pending. The monitor holds no other work, so it never keeps `run()` from returning. A
-/// stopped `io_context` is neither probed nor called stalled, but one that nobody has begun to run is both.
+/// context that has stopped or terminated is neither probed nor called stalled, but an `io_context` that nobody has
+/// begun to run is both. Nor is it a stall if the whole process was frozen.
 ///
 /// \par Thread safety
 /// Every member but the destructor may be called from any thread, and from loop_monitor_options::on_stall.
@@ -67,7 +68,7 @@ public:
         if constexpr (detail::networking_ts_executor<Executor>)
             watch(std::move(name), detail::standard_executor(executor));
         else
-            add(std::move(name), executor, io_context_of(executor));
+            add(std::move(name), executor);
     }
 
     /// Watches the executor of `context`.
@@ -84,24 +85,15 @@ public:
     /// thread, this waits for that call. \throws std::invalid_argument if no loop has that name.
     void unwatch(std::string_view name);
 
-    /// How long the probes of the loop called `name` have waited, since watch(). A probe counts once it has run.
+    /// How long the probes of the loop called `name` have waited, since watch(). A probe counts once it has run, and
+    /// with it those that would have been sent while it waited.
     /// \throws std::invalid_argument if no loop has that name.
     histogram lag(std::string_view name) const;
 
 private:
     friend std::vector<detail::loop_lag> detail::lags_of(const loop_monitor&);
 
-    // The executor's context, if its type shows that to be an io_context.
-    template <class Executor>
-    static boost::asio::io_context* io_context_of(const Executor& executor) noexcept {
-        const auto context = boost::asio::execution::context_t();
-        if constexpr (requires(boost::asio::io_context * io) { io = &boost::asio::query(executor, context); })
-            return &boost::asio::query(executor, context);
-        else
-            return nullptr;
-    }
-
-    void add(std::string name, const boost::asio::any_io_executor& executor, boost::asio::io_context* io);
+    void add(std::string name, const boost::asio::any_io_executor& executor);
 
     std::shared_ptr<detail::monitor_core> core_;
 };

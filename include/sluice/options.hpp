@@ -67,8 +67,8 @@ struct options {
     bool resizable = true;
     /// The size of each worker's stack in bytes; 0 is the system's. It cannot be set together with `thread_factory`.
     count stack_size = 0;
-    /// Gets the exception of a task whose future went without anyone reading that. It is never called once the service
-    /// has been destroyed.
+    /// Gets the exception of a task whose future went without anyone reading that. Unset means `on_error`. Once the
+    /// service has been destroyed, such an exception is printed to stderr.
     error_handler on_unobserved = {};
     /// Drops stale tasks under lasting overload. Unset drops none.
     std::optional<shedding> shed = {};

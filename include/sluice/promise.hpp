@@ -35,11 +35,13 @@ public:
     promise& operator=(promise&& other) noexcept {
         promise taken(std::move(other));
         job_.swap(taken.job_);
-        is_retrieved_ = taken.is_retrieved_;
+        std::swap(is_retrieved_, taken.is_retrieved_);
         return *this;
     }
 
     ~promise() {
+        if (job_ && !is_retrieved_)
+            job_->release_outcome();
         if (job_)
             job_->abandon();
     }
@@ -62,6 +64,7 @@ public:
         try {
             j->store(std::forward<U>(value));
         } catch (...) {
+            j->mark_read(); // the caller hears of it
             j->finish(std::current_exception());
             throw;
         }

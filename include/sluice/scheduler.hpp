@@ -14,7 +14,8 @@ namespace sluice {
 /// Any number of delayed and periodic tasks behind one `steady_timer`. It starts no thread, and counts as work of its
 /// executor only while it has tasks. A blocked run holds up no other while the executor has a free thread.
 ///
-/// The exceptions of periodic tasks go to `on_error`, by default stderr; a one-shot's go to its future alone.
+/// The exceptions of periodic tasks go to `on_error`, by default stderr. So does that of a one-shot, if nobody reads it
+/// from its future. Once a pool of Sluice's that it runs on has stopped, every task settles with errc::shut_down.
 ///
 /// \par Thread safety
 /// Every member but the destructor may be called from any thread.
@@ -39,12 +40,12 @@ public:
     /// Runs its tasks in virtual time, on the thread that moves `clock`.
     explicit scheduler(manual_clock& clock, error_handler on_error = {});
 
-    /// Cancels every task, and asks running ones to stop without waiting for them. One of its own tasks may call it.
+    /// Cancels every task, asks running ones to stop, and waits for the functions that other threads are running. One
+    /// of its own tasks may call it.
     ~scheduler();
 
     /// Cancels every task, asks those that are running to stop, and waits for them, but for the caller's own. It
-    /// ignores stop requests, and the scheduler stays usable. An object whose tasks use its members calls this first in
-    /// its destructor.
+    /// ignores stop requests, and the scheduler stays usable. Unlike the destructor, it waits for coroutine tasks too.
     ///
     /// \par Preconditions
     /// If a coroutine task is suspended, the executor can resume it without the calling thread.

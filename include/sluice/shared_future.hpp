@@ -15,18 +15,25 @@ public:
     shared_future() noexcept = default;
 
     /// Waits, then returns the value or throws, as future::get() does. The value lives as long as any copy.
-    std::add_lvalue_reference_t<T> get() const { return value<T>(detail::never); }
+    std::add_lvalue_reference_t<T> get() const& { return value<T>(detail::never); }
 
-    /// The same, but throws timeout_error after `timeout`, which leaves the task alone.
-    std::add_lvalue_reference_t<T> get(duration timeout) const { return value<T>(detail::deadline_after(timeout)); }
+    /// The same on a future that may be the last copy, so it returns a copy of the value. A value that cannot be copied
+    /// is moved out, and any later read of it throws `std::future_error`.
+    T get() const&& { return own_value(detail::never); }
+
+    /// As get(), but throws timeout_error after `timeout`, which leaves the task alone.
+    std::add_lvalue_reference_t<T> get(duration timeout) const& { return value<T>(detail::deadline_after(timeout)); }
+
+    /// The same, returning a copy or moving the value out.
+    T get(duration timeout) const&& { return own_value(detail::deadline_after(timeout)); }
 
     /// Posts `f(value)` to `target` when this future succeeds; for a `void` result, `f()`. Any failure passes to the
     /// result unchanged, with `f` uncalled. `f` gets a `const` reference, and cancelling the result leaves this alone.
     ///
     /// `target` is any Asio executor or context, on which `f` counts as work while it waits. On a service it is a
-    /// continuation, and so is never refused. If that service terminates first, or the context is destroyed, the result
-    /// settles with errc::shut_down.
-    /// \returns the future of what `f` returns; a `future<U>` if that is a `future<U>` or an `asio::awaitable<U>`.
+    /// continuation, and so is never refused. If the pool stops or terminates first, or the context is destroyed, the
+    /// result settles with errc::shut_down. \returns the future of what `f` returns; a `future<U>` if that is any
+    /// future of a `U`, or an `asio::awaitable<U>`.
     template <executor_or_context Target, detail::continuation_of<T, detail::shared_reader> F>
     future<detail::then_result_t<F, T, detail::shared_reader>> then(Target&& target, F&& f) const {
         return detail::then<T>(detail::erased_executor(target), std::forward<F>(f),
@@ -59,6 +66,11 @@ public:
 private:
     friend detail::future_access;
     explicit shared_future(detail::shared_reader state) noexcept : future_base(std::move(state)) {}
+
+    T own_value(detail::time_point deadline) const {
+        detail::await_value(state(), deadline);
+        return detail::copy_or_move_value<T>(state());
+    }
 };
 
 } // namespace sluice

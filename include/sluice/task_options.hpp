@@ -5,6 +5,8 @@
 
 #include <sluice/duration.hpp>
 
+#include <optional>
+
 #include <string_view>
 
 namespace sluice {
@@ -19,9 +21,9 @@ struct task_options {
     duration start_within = duration::never();
     /// A task that has not ended this long after submission is asked to stop, and fails with errc::timed_out.
     duration timeout = duration::never();
-    /// On a limiter: tasks of one key start in order, and keys take turns. The call copies it. It is an error
-    /// elsewhere.
-    std::string_view key = {};
+    /// On a limiter: tasks of one key start in order, and keys take turns. An empty key is a key like any other. The
+    /// call copies it. Where keys are not supported, any but an empty one is an error.
+    std::optional<std::string_view> key = {};
 };
 
 } // namespace sluice

@@ -27,6 +27,10 @@ namespace detail {
 
 struct service_parts;
 
+// Where a handler with no executor of its own runs. A service's join() and destructor wait for one of the second kind.
+SLUICE_DECL boost::asio::any_io_executor default_executor_of(service_parts* service);
+SLUICE_DECL boost::asio::any_io_executor awaited_executor_of(service_parts& service);
+
 // Who hears that a task was refused.
 enum class on_refusal : unsigned char { call_handler, settle_future };
 
@@ -47,9 +51,11 @@ enum class on_refusal : unsigned char { call_handler, settle_future };
 /// has changed no setting. Inside a task, the blocking calls throw cancelled_error when that task is asked to stop.
 ///
 /// \par Completion executor
-/// Each `async_` operation completes once, on its handler's associated executor (`system_executor` if it has none),
-/// never inside the initiating call, and keeps that executor's work outstanding. The default completion token is
-/// `asio::use_awaitable`, with which nothing starts until the result is awaited.
+/// Each `async_` operation completes once, on its handler's associated executor, never inside the initiating call, and
+/// keeps that executor's work outstanding. If that executor's context is destroyed first, the handler is destroyed with
+/// it. A handler that has none runs on a limiter's executor; for an executor_service, or a limiter on one, it runs on
+/// `system_executor`. The default completion token is `asio::use_awaitable`, with which nothing starts until the result
+/// is awaited.
 class SLUICE_DECL task_service {
 public:
     /// \cond
@@ -87,9 +93,13 @@ public:
     template <callable F, std::move_constructible T>
     requires std::is_void_v<result_t<F>> future<T> submit(F&& f, T result) {
         detail::require_target<std::decay_t<F>>(f);
+        if constexpr (detail::task_or_reference<F>) {
+            if (detail::holds_coroutine(f))
+                return submit(detail::as_coroutine(std::forward<F>(f)), std::move(result));
+        }
         if constexpr (detail::coroutine_callable<F>) {
             return submit([f = std::forward<F>(f), result = std::move(result)]() mutable -> boost::asio::awaitable<T> {
-                co_await detail::call(f);
+                co_await detail::checked(detail::call(f));
                 co_return std::move(result);
             });
         } else {
@@ -164,7 +174,7 @@ public:
             return j;
         };
         return detail::async_result_operation<detail::result_outcome<result>>(
-            std::forward<Token>(token), std::move(begin), std::decay_t<F>(std::forward<F>(f)));
+            std::forward<Token>(token), with_awaited_executor(std::move(begin)), std::decay_t<F>(std::forward<F>(f)));
     }
 
     /// Waits for room without blocking a thread, and completes with `void(error_code)` when `f` is admitted. Waiters
@@ -179,8 +189,8 @@ public:
         auto begin = [this](const auto&, auto&& body) {
             return offer_when_room(detail::as_task(std::forward<decltype(body)>(body)));
         };
-        return detail::async_job_operation<detail::admission_outcome>(std::forward<Token>(token), begin,
-                                                                      std::decay_t<F>(std::forward<F>(f)));
+        return detail::async_job_operation<detail::admission_outcome>(
+            std::forward<Token>(token), with_awaited_executor(begin), std::decay_t<F>(std::forward<F>(f)));
     }
 
     /// Refuses new tasks from now on. The service terminates once its tasks are done; an executor_service also waits
@@ -202,8 +212,9 @@ public:
     bool await_termination(duration timeout = duration::never());
 
     /// Waits until no task is left, accepting tasks meanwhile, and then shuts down and awaits termination. As with
-    /// Asio's `join()`, an executor_service also waits for its continuations, pending I/O and work guards. Periodic
-    /// tasks do not count. \throws deadlock_error on a thread that it would wait for.
+    /// Asio's `join()`, an executor_service also waits for its continuations, pending I/O and work guards, and for
+    /// those handlers of async_submit() and async_post() that have no executor. Periodic tasks do not count. \throws
+    /// deadlock_error on a thread that it would wait for.
     void join();
 
     /// Completes with `void(error_code)` once shutdown() or shutdown_now() has been called. This is how an idle
@@ -213,8 +224,11 @@ public:
     /// Any type ends the wait with `asio::error::operation_aborted`.
     template <boost::asio::completion_token_for<void(boost::system::error_code)> Token = detail::default_token>
     auto async_await_shutdown(Token&& token = {}) {
-        return detail::async_job_operation<detail::settled_outcome>(
-            std::forward<Token>(token), [event = shutdown_event()](const auto&) { return event; });
+        return detail::async_job_operation<detail::settled_outcome>( // it may start after the service has gone
+            std::forward<Token>(token),
+            detail::with_default_executor(
+                [event = shutdown_event()](const auto&) { return event; },
+                [parts = std::weak_ptr(parts_)] { return default_executor_of(parts.lock().get()); }));
     }
 
     /// Completes with `void(error_code)` when the service has terminated.
@@ -277,14 +291,24 @@ private:
         return result;
     }
 
+    template <class Begin>
+    auto with_default_executor(Begin begin) {
+        return detail::with_default_executor(std::move(begin), [this] { return default_executor_of(parts_.get()); });
+    }
+
+    template <class Begin>
+    auto with_awaited_executor(Begin begin) {
+        return detail::with_default_executor(std::move(begin), [this] { return awaited_executor_of(*parts_); });
+    }
+
     template <class Outcome, class Token, class Begin>
     auto await_end(Token&& token, Begin begin) {
         const auto start = [&] {
             return detail::async_job_operation<Outcome>(
-                std::forward<Token>(token), [this, begin](const auto& executor) {
+                std::forward<Token>(token), with_default_executor([this, begin](const auto& executor) {
                     this->refuse_own_context(detail::execution_context_of(executor));
                     return begin();
-                });
+                }));
         };
         // An awaitable starts only once its coroutine has suspended, too late to throw into it.
         if constexpr (requires { start().await_ready(); })

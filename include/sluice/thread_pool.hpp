@@ -85,7 +85,8 @@ public:
         return get_executor();
     }
 
-    /// Makes the threads leave as soon as their current tasks return. It does not wait.
+    /// Makes the threads leave as soon as their current tasks return. It does not wait. The future of each task that
+    /// will now never run settles with errc::shut_down.
     void stop();
 
     /// Lends the calling thread to the pool until the pool is stopped, or joined and out of work.

@@ -1,5 +1,6 @@
 #include "admission/service_parts.hpp"
 #include "core/report.hpp"
+#include "core/scope.hpp"
 #include "queue/task_queue.hpp"
 #include "task/run.hpp"
 #include "time/deadlines.hpp"
@@ -8,17 +9,12 @@
 
 namespace sluice::detail {
 
-admission::admission(admission_settings settings, task_backend& backend, counters& tally,
+admission::admission(const std::string& name, admission_settings settings, task_backend& backend, counters& tally,
                      const shutdown_control& control)
     : backend_(backend), counters_(tally), control_(control), settings_(std::move(settings)),
-      shedder_(!settings_.shed ? nullptr
-                               : std::make_unique<shedder>(*settings_.shed, backend, settings_.clock,
-                                                           [this](task stale) {
-                                                               counters_.withdrawn(fate::expired);
-                                                               drop(std::move(stale), errc::expired);
-                                                               backend_.on_withdrawn();
-                                                           })),
-      stamps_tasks_(settings_.timings || shedder_), line_(*this, backend, settings_.max_waiters.value("max_waiters")) {
+      failures_(new failure_sink(name, *settings_.on_error, &settings_.on_unobserved)),
+      overload_(settings_.shed, backend, settings_.clock), needs_jobs_(settings_.context || settings_.shed),
+      stamps_tasks_(settings_.timings), line_(*this, backend, settings_.max_waiters.value("max_waiters")) {
     if (settings_.on_reject.builtin.type == builtin_rejection::kind::custom && !settings_.on_reject.custom)
         throw_invalid_argument("on_reject", "is empty");
 }
@@ -26,7 +22,7 @@ admission::admission(admission_settings settings, task_backend& backend, counter
 void admission::check(const task_options& settings) const {
     if (settings.priority != 0 && !settings_.uses_priority)
         throw_invalid_argument("priority", "needs a queue that has priorities, such as queue::priority(n)");
-    if (!settings.key.empty() && !settings_.takes_keys)
+    if (settings.key && !settings.key->empty() && !settings_.takes_keys)
         throw_invalid_argument("key", "needs a limiter with a bounded or unbounded queue");
 }
 
@@ -36,13 +32,15 @@ void admission::prepare_job(task& t, const task_options& settings) {
     job& j = *job_in(t);
     if (!settings.label.empty())
         j.edit_details().label = settings.label;
-    if (!settings.key.empty())
-        j.edit_details().key = settings.key;
+    if (settings.key)
+        j.edit_details().key = *settings.key;
     if (settings.priority != 0)
         j.set_priority(settings.priority);
-    if (settings_.timings)
-        j.edit_details().offered = settings_.clock->now();
     set_deadlines(j, settings, settings_.clock);
+    if (settings_.timings || settings_.shed || has_timeout(j)) {
+        j.edit_details().offered = settings_.clock->now();
+        j.edit_details().had_to_wait = false;
+    }
     adopt_job(j);
 }
 
@@ -50,8 +48,10 @@ void admission::adopt_job(job& j) {
     // A task that is passed on from another service keeps the context of the call that first offered it.
     if (settings_.context && !j.has_context())
         j.set_context(settings_.context());
-    const bool has_use_for_owner = settings_.owns_every_future || settings_.on_unobserved || j.is_coroutine();
-    if ((j.details() && j.details()->has_deadline()) || (j.has_future() && has_use_for_owner))
+    if (j.has_future())
+        j.prefer_failures(failures_.get());
+    const bool may_expire = settings_.shed || (j.details() && j.details()->has_deadline());
+    if (may_expire || (j.has_future() && (settings_.owns_every_future || j.is_coroutine())))
         j.set_owner(std::shared_ptr<task_owner>(backend_.pin(), this));
 }
 
@@ -69,19 +69,25 @@ verdict admission::try_admit(task& t, offer_mode mode) {
         }
     }
     if (!line_.empty()) {
-        if (const std::optional<verdict> held = line_.holds_back(t))
+        if (const std::optional<verdict> held = line_.holds_back(t)) {
+            note_wait(job_in(t));
             return control_.is_shutdown() ? verdict::shut_down : *held;
+        }
     }
     return accept(t, mode);
 }
 
 verdict admission::accept(task& t, offer_mode mode) {
-    if (!shedder_)
+    job* const j = job_in(t);
+    if (j && has_timeout(*j) && backend_.is_saturated())
+        note_wait(j);
+    if (!overload_.shedding() || !settings_.queues_tasks || mode == offer_mode::at_once)
         return backend_.try_accept(t, mode);
-    const auto keep = backend_.pin(); // the task may run, and its waiter destroy the service, before this returns
+    overload_.shedding()->add(*j); // first, since an accepted task may start at once
+    bool is_accepted = false;
+    const on_exit undo([&] { is_accepted ? void() : overload_.on_left(*j); });
     const verdict v = backend_.try_accept(t, mode);
-    if (v == verdict::accepted)
-        shedder_->watch();
+    is_accepted = v == verdict::accepted;
     return v;
 }
 
@@ -147,6 +153,7 @@ void admission::set_capacity(count capacity) {
 void admission::withdraw(task& t, fate f, errc why) noexcept {
     counters_.withdrawn(f);
     if (job* j = job_in(t)) {
+        overload_.on_left(*j);
         explain(*j, why);
         if (j->is_permit())
             j->abandon();
@@ -173,16 +180,6 @@ void admission::explain(job& j, errc why) noexcept {
         j.set_reason(why, j.has_future() ? refusal(why) : nullptr);
     } catch (const std::bad_alloc&) {
         j.set_reason(why, nullptr);
-    }
-}
-
-void admission::report_unobserved(std::exception_ptr error) noexcept {
-    const call_guard::pass alive(hook_guard_);
-    try {
-        if (alive && settings_.on_unobserved)
-            settings_.on_unobserved(std::move(error));
-    } catch (...) {
-        backend_.report(std::current_exception());
     }
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "admission/counters.hpp"
-#include "admission/shedder.hpp"
+#include "admission/overload_guard.hpp"
 #include "admission/shutdown_control.hpp"
 #include "admission/waiting_line.hpp"
-#include "core/call_guard.hpp"
 #include "queue/stamp.hpp"
+#include "task/failure_sink.hpp"
 
 #include <sluice/queue.hpp>
 #include <sluice/reject.hpp>
@@ -21,16 +21,18 @@ struct admission_settings {
     rejection_policy on_reject;
     count max_waiters = 0;
     bool timings = false;
+    const error_handler* on_error = nullptr; // the service's own
     error_handler on_unobserved;
     std::optional<shedding> shed;
     context_carrier context;
     bool takes_keys = false;
+    bool queues_tasks = true;       // in a service's hand-off, each already has its worker
     bool owns_every_future = false; // a wait for any of its jobs asks whether it could end
 };
 
 // Takes those from sluice::options or limiter_options.
 template <class Options>
-admission_settings common_settings(Options& settings, rejection_policy&& on_reject,
+admission_settings common_settings(Options& settings, rejection_policy&& on_reject, const error_handler& on_error,
                                    std::shared_ptr<alarm_clock>&& timekeeper) {
     return {.clock = std::move(timekeeper),
             .queue = settings_of(settings.queue).type,
@@ -38,6 +40,7 @@ admission_settings common_settings(Options& settings, rejection_policy&& on_reje
             .on_reject = std::move(on_reject),
             .max_waiters = settings.max_waiters,
             .timings = settings.timings,
+            .on_error = &on_error,
             .on_unobserved = std::move(settings.on_unobserved),
             .shed = settings.shed,
             .context = std::move(settings.context)};
@@ -48,12 +51,14 @@ admission_settings common_settings(Options& settings, rejection_policy&& on_reje
 class admission final : private task_owner {
 public:
     // Throws std::invalid_argument naming the setting that is wrong.
-    admission(admission_settings settings, task_backend& backend, counters& tally, const shutdown_control& control);
+    admission(const std::string& name, admission_settings settings, task_backend& backend, counters& tally,
+              const shutdown_control& control);
+    ~admission() { failures_->close(); }
 
     // Only before the first task: makes every task carry a stamp.
     void require_stamps() noexcept { stamps_tasks_ = true; }
-    // After this, on_unobserved is not called.
-    void silence() noexcept { hook_guard_.close(); }
+    failure_sink& failures() const noexcept { return *failures_; }
+    overload_guard& overload() noexcept { return overload_; }
 
     // Throws std::invalid_argument if this service cannot honour `settings`.
     void check(const task_options& settings) const;
@@ -61,7 +66,7 @@ public:
     // first.
     void prepare(task& t, const task_options& settings) {
         check(settings);
-        if (job_in(t) || settings_.context)
+        if (job_in(t) || needs_jobs_)
             prepare_job(t, settings);
         if (stamps_tasks_)
             stamp(t, settings_.clock->now());
@@ -95,8 +100,8 @@ public:
 
     // For the backend: before it starts a task, and whenever it may accept one that it has refused.
     void shed_stale_tasks() noexcept {
-        if (shedder_) [[unlikely]]
-            shedder_->sweep();
+        if (overload_.shedding()) [[unlikely]]
+            overload_.shedding()->sweep();
     }
     void made_room() noexcept { line_.serve(); }
     bool has_waiters() const noexcept { return !line_.empty(); }
@@ -110,9 +115,7 @@ private:
 
     void prepare_job(task& t, const task_options& settings);
     // Whether `t` needs nothing of admission but to be passed to the backend.
-    bool is_plain(task& t) const noexcept {
-        return !job_in(t) && !stamps_tasks_ && !settings_.context && line_.empty();
-    }
+    bool is_plain(task& t) const noexcept { return !job_in(t) && !stamps_tasks_ && !needs_jobs_ && line_.empty(); }
     void offer_with_defaults(task& t);
     verdict try_admit(task& t, offer_mode mode);
     // Gives the task to the backend, whoever else may be waiting.
@@ -134,16 +137,16 @@ private:
     void explain(job& j, errc why) noexcept override;
     void expect_disposals(const std::function<void()>& drop) noexcept override { backend_.expect_disposals(drop); }
     void dispose(task remains) noexcept override { backend_.dispose(std::move(remains)); }
-    void report_unobserved(std::exception_ptr error) noexcept override;
 
     task_backend& backend_;
     counters& counters_;
     const shutdown_control& control_;
     const admission_settings settings_;
-    const std::unique_ptr<shedder> shedder_;
+    const boost::intrusive_ptr<failure_sink> failures_;
+    overload_guard overload_;
+    const bool needs_jobs_; // even a task with no options
     bool stamps_tasks_;
     waiting_line line_;
-    call_guard hook_guard_;
 };
 
 } // namespace sluice::detail

@@ -9,12 +9,12 @@ namespace {
 // Ends when the service terminates, the grace period passes or the wait is cancelled, whichever starts it first.
 class drain_job final : public value_job<drain_report>, private job_waiter {
 public:
-    explicit drain_job(std::weak_ptr<service_parts> service) noexcept
-        : job_waiter(milestone::finished), service_(std::move(service)) {}
+    explicit drain_job(const std::shared_ptr<service_parts>& service) noexcept
+        : job_waiter(milestone::finished), service_(service), termination_(service->control.termination_event()) {}
 
-    void await(job& termination) noexcept {
+    void await_termination() noexcept {
         intrusive_ptr_add_ref(this);
-        termination.attach(*this);
+        termination_->attach(*this);
     }
 
     void end_grace() noexcept {
@@ -31,6 +31,8 @@ private:
     void end(void (*if_unclean)(service_parts&, drain_report&)) noexcept {
         if (!start())
             return;
+        if (termination_->detach(*this))
+            intrusive_ptr_release(this); // not the last: the caller has one
         const auto service = service_.lock();
         drain_report report{.clean = !service || service->control.state() == run_state::terminated};
         try {
@@ -54,7 +56,8 @@ private:
         interrupt(false);
     }
 
-    std::weak_ptr<service_parts> service_;
+    const std::weak_ptr<service_parts> service_;
+    const job_ptr termination_;
 };
 
 } // namespace
@@ -68,7 +71,7 @@ job_ptr service_parts::drain(duration grace) {
                       [](job& late) { static_cast<drain_job&>(late).end_grace(); });
     }
     shutdown();
-    j->await(*control.termination_event());
+    j->await_termination();
     if (grace.count() <= 0)
         j->end_grace();
     try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "admission/admission.hpp"
+#include "task/awaited_handlers.hpp"
 
 namespace sluice::detail {
 
@@ -9,7 +10,7 @@ struct service_parts {
     service_parts(task_backend& kind, const std::string& service_name, admission_settings settings,
                   std::function<void()> on_terminated)
         : backend(kind), name(service_name), control(kind, std::move(on_terminated)),
-          entrance(std::move(settings), kind, tally, control) {}
+          entrance(service_name, std::move(settings), kind, tally, control) {}
 
     // The caller of these three keeps the service alive, since whoever awaits termination may destroy it at once.
     void shutdown() noexcept;
@@ -25,6 +26,7 @@ struct service_parts {
     counters tally;
     shutdown_control control;
     admission entrance;
+    std::shared_ptr<awaited_handlers> handlers; // those of the executor_service that this is, or runs on; else null
 };
 
 } // namespace sluice::detail

@@ -8,51 +8,54 @@ constexpr std::chrono::microseconds shortest_shed_pause{250};
 
 } // namespace
 
-shedder::shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper,
-                 std::function<void(task)> drop)
-    : backend_(backend), clock_(std::move(timekeeper)), drop_(std::move(drop)), alarm_(clock_, [this] { on_alarm(); }),
-      rule_(settings) {
+shedder::shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper)
+    : backend_(backend), clock_(std::move(timekeeper)), alarm_(clock_, [this] { on_alarm(); }), table_(settings) {
     if (settings.target.count() <= 0)
         throw_invalid_argument("shed.target", "must be above zero");
     if (settings.interval.count() <= 0)
         throw_invalid_argument("shed.interval", "must be above zero");
 }
 
-void shedder::sweep() noexcept {
-    const time_point oldest = backend_.oldest();
-    const time_point now = clock_->now();
-    std::unique_lock lock(lock_);
-    if (!rule_.drops(oldest, now))
-        return;
-    const time_point cutoff = rule_.cutoff(now);
-    lock.unlock();
-    backend_.expect_disposals([this, cutoff] {
-        while (task stale = backend_.take_older(cutoff))
-            drop_(std::move(stale));
-    });
+void shedder::add(job& j) {
+    const std::lock_guard lock(mutex_);
+    table_.add(j);
+    on_table_changed();
 }
 
-// Both sides change the flag by an exchange. So a submitter that finds it raised has queued its task before whoever
-// lowers it next looks at the queue.
-void shedder::watch() noexcept {
-    while (!is_watching_.exchange(true)) {
-        if (const time_point oldest = backend_.oldest(); oldest != never) {
-            std::unique_lock lock(lock_);
-            const time_point due = rule_.next_drop(oldest);
-            lock.unlock();
-            return alarm_.set(std::max(due, later(clock_->now(), shortest_shed_pause)), backend_.pin());
-        }
-        is_watching_.exchange(false);
-        if (backend_.oldest() == never)
-            return;
+void shedder::remove(job& j) noexcept {
+    const std::lock_guard lock(mutex_);
+    table_.remove(j, clock_->now());
+    on_table_changed();
+}
+
+// The alarm is set before each task is dropped, so that a capture's slow destructor holds up no other.
+void shedder::sweep() noexcept {
+    const time_point now = clock_->now();
+    while (next_look_.load() <= now) {
+        std::unique_lock lock(mutex_);
+        const job_ptr stale(table_.take_stale(now));
+        on_table_changed();
+        lock.unlock();
+        if (stale)
+            stale->expire_unstarted(errc::expired);
     }
 }
 
-// The alarm is set again first, so that a dropped task's slow destructor holds up no later sweep.
 void shedder::on_alarm() noexcept {
-    is_watching_.exchange(false);
-    watch();
+    std::unique_lock lock(mutex_);
+    alarm_due_ = never;
+    on_table_changed();
+    lock.unlock();
     sweep();
+}
+
+void shedder::on_table_changed() noexcept {
+    const time_point next = table_.next_look();
+    next_look_.store(next);
+    if (next >= alarm_due_)
+        return;
+    if (const time_point due = std::max(next, later(clock_->now(), shortest_shed_pause)); due < alarm_due_)
+        alarm_.set(alarm_due_ = due, backend_.pin());
 }
 
 } // namespace sluice::detail

@@ -1,32 +1,35 @@
 #pragma once
 
-#include "admission/shed_rule.hpp"
+#include "admission/shed_table.hpp"
 #include "admission/task_backend.hpp"
 #include "time/alarm.hpp"
 
 namespace sluice::detail {
 
-// Applies a shed_rule to a service's tasks: before each one starts, and by an alarm while none does.
+// Sheds the tasks that a shed_table names: before each task starts, and by an alarm while none does.
 class shedder {
 public:
-    // `drop` is given each task that is shed. Throws std::invalid_argument for bad settings.
-    shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper,
-            std::function<void(task)> drop);
+    // Throws std::invalid_argument for bad settings.
+    shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper);
+
+    // The first is for a job that is about to be queued, and the second for when it has started, left or been refused.
+    void add(job& j);
+    void remove(job& j) noexcept;
 
     void sweep() noexcept;
-    // To be called after a task has been accepted.
-    void watch() noexcept;
 
 private:
     void on_alarm() noexcept;
+    void on_table_changed() noexcept; // it needs the lock
 
     task_backend& backend_;
     const std::shared_ptr<alarm_clock> clock_;
-    const std::function<void(task)> drop_;
     alarm alarm_;
-    std::atomic<bool> is_watching_{false}; // the alarm is set, or whoever raised this is about to set it
-    spin_lock lock_;                       // guards `rule_`
-    shed_rule rule_;
+    std::atomic<time_point> next_look_{never}; // a copy of the table's
+
+    mutex mutex_; // guards the rest, and job_details::shed
+    shed_table table_;
+    time_point alarm_due_ = never;
 };
 
 } // namespace sluice::detail

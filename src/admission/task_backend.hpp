@@ -6,6 +6,8 @@
 #include <sluice/monitoring.hpp>
 #include <sluice/statistics.hpp>
 
+#include <boost/asio/any_io_executor.hpp>
+
 #include <vector>
 
 namespace sluice::detail {
@@ -51,10 +53,14 @@ public:
 
     // Takes the task only if it is accepted.
     virtual verdict try_accept(task& t, offer_mode mode) = 0;
-    // These three take tasks that have not started out of the service, and return an empty one if there is none. The
+    // Whether a task that is offered now will probably have to wait. A backend that knows may call note_wait() instead.
+    virtual bool is_saturated() const noexcept { return false; }
+    // The last of those who waited for room has left the line.
+    virtual void on_line_emptied() noexcept {}
+
+    // These two take tasks that have not started out of the service, and return an empty one if there is none. The
     // caller counts each, and then calls on_withdrawn().
     virtual task take_victim(const job* for_key_of) noexcept = 0;
-    virtual task take_older(time_point cutoff) noexcept = 0;
     virtual task take_next() noexcept = 0;
     virtual void on_withdrawn() noexcept = 0;
     // The stamp of the task that has waited longest; `never` if there is none.
@@ -83,6 +89,10 @@ public:
     // What join() waits for before it shuts the service down.
     virtual void wait_for_no_work() = 0;
 
+    // What it waits for after the termination.
+    virtual void await_handlers() {}
+    // Where the handler of an operation runs if it has no executor. Empty means system_executor.
+    virtual boost::asio::any_io_executor handler_executor() const { return {}; }
     // Whether `j` can end only if the calling thread goes back to running handlers.
     virtual bool needs_this_thread(const job& j) noexcept = 0;
     // Calls `drop`, which takes tasks out of the service and then gives them to dispose().

@@ -7,6 +7,28 @@ namespace sluice {
 
 using detail::run_state;
 
+namespace {
+
+void hand_back(detail::service_parts& service, std::span<task> tasks) noexcept {
+    for (task& t : tasks) {
+        if (detail::job* j = detail::job_in(t))
+            j->set_handed_back();
+    }
+    if (service.handlers)
+        service.handlers->on_handed_back();
+}
+
+} // namespace
+
+boost::asio::any_io_executor detail::default_executor_of(service_parts* service) {
+    boost::asio::any_io_executor own = service ? service->backend.handler_executor() : nullptr;
+    return own ? std::move(own) : boost::asio::system_executor();
+}
+
+boost::asio::any_io_executor detail::awaited_executor_of(service_parts& service) {
+    return service.handlers ? service.handlers->make_executor() : default_executor_of(&service);
+}
+
 task_service::~task_service() = default;
 
 // Those that can end the service work on a copy of the pointer: a thread that awaits termination may destroy this
@@ -16,8 +38,10 @@ void task_service::shutdown() {
 }
 
 std::vector<task> task_service::shutdown_now() {
-    std::vector<task> left = std::shared_ptr(parts_)->shutdown_now();
+    const auto parts = parts_;
+    std::vector<task> left = parts->shutdown_now();
     std::erase_if(left, [](task& t) { return detail::job_in(t) && detail::job_in(t)->is_permit(); });
+    hand_back(*parts, left);
     return left;
 }
 
@@ -26,7 +50,11 @@ detail::job_ptr task_service::drain(duration grace) {
 }
 
 std::optional<task> task_service::evict_oldest() {
-    return std::shared_ptr(parts_)->entrance.evict_oldest();
+    const auto parts = parts_;
+    std::optional<task> victim = parts->entrance.evict_oldest();
+    if (victim)
+        hand_back(*parts, {&*victim, 1});
+    return victim;
 }
 
 void task_service::set_queue_capacity(count capacity) {
@@ -39,6 +67,7 @@ void task_service::join() {
     parts->backend.wait_for_no_work();
     parts->shutdown();
     wait_for(*parts->control.termination_event(), detail::milestone::settled);
+    parts->backend.await_handlers();
 }
 
 bool task_service::await_termination(duration timeout) {
@@ -46,6 +75,8 @@ bool task_service::await_termination(duration timeout) {
         return true;
     if (timeout == duration::never() || parts_->backend.refuses_timed_waits())
         parts_->backend.refuse_own_thread("await_termination()");
+    if (parts_->handlers) // or join() would wait for the caller before it began the shutdown
+        parts_->handlers->excuse_caller();
     const detail::job_ptr end = termination_event();
     if (detail::task_frame::holds(*end))
         detail::throw_error(errc::would_deadlock, "await_termination() in on_terminated");

@@ -1,14 +1,6 @@
 #include "admission/service_parts.hpp"
 
 namespace sluice::detail {
-namespace {
-
-std::string_view key_of(task& t) noexcept {
-    const job* j = job_in(t);
-    return j && j->details() ? std::string_view(j->details()->key) : std::string_view();
-}
-
-} // namespace
 
 // As a job, it ends when its task has been admitted or given up.
 struct waiting_line::waiter final : job, job_waiter, boost::intrusive::list_base_hook<> {
@@ -27,7 +19,7 @@ struct waiting_line::waiter final : job, job_waiter, boost::intrusive::list_base
 
     std::weak_ptr<waiting_line> line;
     task work;
-    std::string key; // a copy, since `work` is not to be touched while it is being offered
+    std::optional<std::string> key; // a copy, since `work` is not to be touched while it is being offered
     verdict last_answer = verdict::queue_full;
     waits how = waits::blocking;
     errc gives_up_for{}; // set if it leaves while it is being offered
@@ -37,7 +29,7 @@ std::optional<verdict> waiting_line::holds_back(task& t) noexcept {
     const std::lock_guard lock(mutex_);
     for (const auto& hook : waiters_) {
         const auto& w = static_cast<const waiter&>(hook);
-        if (w.last_answer != verdict::key_full || w.key == key_of(t))
+        if (w.last_answer != verdict::key_full || w.key == key_of(job_in(t)))
             return w.last_answer;
     }
     return std::nullopt;
@@ -45,7 +37,7 @@ std::optional<verdict> waiting_line::holds_back(task& t) noexcept {
 
 job_ptr waiting_line::join(task& t, const std::function<verdict()>& first_try, waits how) {
     const boost::intrusive_ptr<waiter> w(new waiter);
-    w->key = key_of(t);
+    w->key = key_of(job_in(t));
     const verdict answer = first_try();
     w->work = std::move(t);
     if (lacks_room(answer)) {
@@ -118,6 +110,8 @@ void waiting_line::dismiss(lock_type& lock, waiter& w, verdict v, errc why) noex
     lock.unlock();
     conclude(w, v, why);
     intrusive_ptr_release(&w);
+    if (empty())
+        backend_.on_line_emptied();
     lock.lock();
 }
 

@@ -55,6 +55,8 @@ std::size_t run_any(service_parts& service, const std::vector<job_ptr>& jobs, du
     if (jobs.empty())
         throw_invalid_argument("invoke_any", "needs at least one callable, but the range is empty");
     const auto set = std::make_shared<job_set>(job_set::rule::first_success);
+    for (const job_ptr& j : jobs) // the call is there to pass over failures
+        j->mark_read();
     run(service, *set, jobs, never, deadline_after(timeout));
     job_ptr decider = set->conclude();
     // The deadline may have come between a success and the set's hearing of it.

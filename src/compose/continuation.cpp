@@ -21,7 +21,7 @@ public:
 
     void begin(input_reader reader) noexcept {
         if (!context_->add(*this))
-            result().cancel(errc::shut_down, true);
+            result().lose_executor();
         input_.hold(reader);
         input_.wait(*this);
         watch_result();
@@ -46,6 +46,8 @@ private:
 
     void on_settled(input& in) noexcept override {
         const bool is_recovery = on_success_ != nullptr;
+        inherit_failures(in);
+        result().prefer_failures(context_->failures());
         if (in.source().succeeded() != is_recovery)
             return with_executor([this](const asio::any_io_executor& executor) { post(executor); });
         if (is_recovery)
@@ -54,13 +56,13 @@ private:
             pass_failure(in);
     }
 
-    void hold() noexcept override { intrusive_ptr_add_ref(this); }
+    bool hold() noexcept override { return intrusive_ptr_add_ref(this), true; }
 
     // The result's captures may own the context, which would then be gone by the time that the result has finished.
     void on_context_end() noexcept override {
         const boost::intrusive_ptr<continuation> held(this, false);
         release_executor();
-        result().cancel(errc::shut_down, true);
+        result().lose_executor();
     }
 
     void on_result_finished() noexcept override {
@@ -83,8 +85,7 @@ private:
         const boost::intrusive_ptr<continuation> posted(this, false);
         const auto executor = std::move(coroutine_executor_);
         const asio::any_io_executor none;
-        observer_on_executor observer(executor ? *executor : none);
-        run_job(result(), task_frame::current_context(), observer);
+        run_on(result(), executor ? *executor : none);
     }
 
     void drop() noexcept override {
@@ -101,6 +102,27 @@ private:
         asio::any_io_executor executor_; // tracks work; see with_executor()
     };
     std::unique_ptr<asio::any_io_executor> coroutine_executor_;
+};
+
+class forwarding final : public dependency {
+public:
+    forwarding(job& result, value_transfer transfer) noexcept : dependency(result), transfer_(transfer) {}
+
+    void begin(input_reader reader) noexcept {
+        input_.hold(reader);
+        input_.wait(*this);
+        watch_result();
+    }
+
+private:
+    void on_settled(input& in) noexcept override {
+        in.source().succeeded() ? pass_value(in, transfer_) : pass_failure(in);
+    }
+
+    void on_result_finished() noexcept override { release(input_); }
+
+    const value_transfer transfer_;
+    input input_;
 };
 
 // Waits for a job whose value is a future, and then for that future.
@@ -169,6 +191,10 @@ void run_after(input_reader input, job& result, const asio::any_io_executor& exe
     if (!executor)
         throw_invalid_argument("the executor of a continuation", "is empty");
     (new continuation(result, executor, on_success))->begin(input);
+}
+
+void settle_as(input_reader input, job& result, value_transfer transfer) {
+    (new forwarding(result, transfer))->begin(input);
 }
 
 void unwrap_future(outcome_reader& outer, job& result, outcome_reader& (*inner_of)(job&), value_transfer transfer) {

@@ -1,6 +1,5 @@
 #include "compose/dependency.hpp"
 
-#include "task/job_details.hpp"
 #include "task/run.hpp"
 
 namespace sluice::detail {
@@ -61,22 +60,23 @@ void dependency::release(input& in) const noexcept {
         in.give_up(result_->error() == errc::cancelled, result_->stop_requested());
 }
 
+// A source that was cancelled may still be in the hands of a thread that is offering it.
+void dependency::inherit_failures(const input& in) const noexcept {
+    if (in.source().error() == errc{})
+        result_->prefer_failures(in.source().failures());
+}
+
 void dependency::pass_failure(const input& in) const noexcept {
     if (!result_->start())
         return;
-    // The service that would have heard of the exception, had it gone unread, now hears through the result.
-    if (const auto owner = in.source().error() == errc{} ? in.source().owner() : nullptr) {
-        try {
-            result_->set_owner(owner);
-        } catch (const std::bad_alloc&) { // then it does not
-        }
-    }
+    inherit_failures(in);
     end_without_body(*result_, in.exception(), in.source().error());
 }
 
 void dependency::pass_value(const input& in, value_transfer transfer) const noexcept {
     if (!result_->start())
         return;
+    inherit_failures(in);
     std::exception_ptr error;
     try {
         transfer(in.source(), *result_);

@@ -50,6 +50,9 @@ protected:
     // Passes on to `in` what has become of the result.
     void release(input& in) const noexcept;
 
+    // An exception of the result's that nobody reads goes where one of `in` would have. For the thread that decides it.
+    void inherit_failures(const input& in) const noexcept;
+
     // These settle the result without calling its body, unless it has been cancelled.
     void pass_failure(const input& in) const noexcept;
     void pass_value(const input& in, value_transfer transfer) const noexcept;

@@ -88,6 +88,14 @@ void job_set::retire(member& m, bool counts) noexcept {
             cancel(lock);
             m.unlink();
         }
+    } else if (counts && rule_ == rule::first_failure && !succeeded) {
+        // Nobody will read this failure. The hook that hears of it may destroy the group, too.
+        const task_frame retiring(*m.work);
+        cancelled_.push_back(m);
+        lock.unlock();
+        m.work->release_outcome();
+        lock.lock();
+        m.unlink();
     }
     if (--unfinished_ == 0)
         release_async_waiters(lock);
@@ -190,7 +198,7 @@ bool job_set::wait(time_point deadline) {
         throw_stop_requested();
     } catch (...) {
         finish();
-        conclude();
+        discard_outcome();
         throw;
     }
 }
@@ -207,6 +215,11 @@ job_ptr job_set::conclude() noexcept {
     const lock_type lock(mutex_);
     is_cancelled_ = false;
     return std::exchange(decider_, nullptr);
+}
+
+void job_set::discard_outcome() noexcept {
+    if (const job_ptr decider = conclude(); decider && rule_ == rule::first_failure) // any other has a future
+        decider->release_outcome();
 }
 
 job_ptr job_set::when_finished() {
@@ -228,6 +241,10 @@ void job_set::release_async_waiters(lock_type& lock) noexcept {
         lock.unlock();
         std::exception_ptr error = decider ? decider->take_exception() : nullptr;
         for (const auto& j : released) {
+            if (decider && decider->error() == errc{})
+                j->prefer_failures(decider->failures());
+            else // a refusal is no failure that anyone need hear of
+                j->mark_read();
             if (static_cast<async_waiter&>(*j).interrupted && !decider)
                 j->cancel(errc::cancelled, false);
             else

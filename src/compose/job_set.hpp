@@ -36,6 +36,8 @@ public:
     void finish() noexcept;
     // Returns the job that decided, if any, and makes the set ready for another round.
     job_ptr conclude() noexcept;
+    // The same for a round whose outcome nobody will read.
+    void discard_outcome() noexcept;
     // A job that ends as wait() and conclude() would, with the deciding job's exception.
     job_ptr when_finished();
 

@@ -2,6 +2,9 @@
 
 #include <cerrno>
 
+#include <algorithm>
+#include <array>
+
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,7 +16,16 @@ connection::~connection() {
 }
 
 connection listener::accept(boost::system::error_code& error) {
-    const int descriptor = ::accept(native_handle(), nullptr, nullptr);
+    // Linux passes on as its own the error of a connection that failed in the backlog, and says to try again. The bound
+    // is for a listening socket that gives such an error for good.
+    constexpr std::array passing{EINTR,  ENETDOWN,     EPROTO,     ENOPROTOOPT, EHOSTDOWN,
+                                 ENONET, EHOSTUNREACH, EOPNOTSUPP, ENETUNREACH};
+    int descriptor = -1;
+    for (int attempts = 0; attempts < 64; ++attempts) {
+        descriptor = ::accept4(native_handle(), nullptr, nullptr, SOCK_CLOEXEC);
+        if (descriptor >= 0 || std::ranges::find(passing, errno) == passing.end())
+            break;
+    }
     error.assign(descriptor < 0 ? errno : 0, boost::system::system_category());
     return connection(descriptor);
 }

@@ -11,6 +11,7 @@ task_group::task_group(task_service& service)
 
 task_group::~task_group() {
     jobs_->finish();
+    jobs_->discard_outcome();
 }
 
 void task_group::add(const detail::job_ptr& j, const task_options& settings) {

@@ -19,6 +19,10 @@ public:
     void begin(std::span<outcome_reader* const> readers) noexcept {
         for (std::size_t i = 0; i < inputs_.size(); ++i)
             inputs_[i].hold(*readers[i]);
+        for (input& in : inputs_) {
+            if (transfer_) // when_any is there to pass over failures
+                in.source().mark_read();
+        }
         for (input& in : inputs_)
             in.wait(*this);
         if (inputs_.empty())
@@ -36,6 +40,7 @@ private:
         // running task frees its worker, which must not find a queued one still there.
         for (auto other = inputs_.rbegin(); decides_early && other != inputs_.rend(); ++other)
             other->source().cancel(errc::cancelled, true);
+        inherit_failures(in);
         if (!succeeded)
             pass_failure(in);
         else if (transfer_)

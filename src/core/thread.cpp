@@ -182,6 +182,9 @@ os_thread thread_launcher::start(const factory& make, const std::string& name, s
 os_thread start_helper_thread(const std::string& name, std::function<void()> body) {
     sigset_t all;
     sigfillset(&all);
+    // A fault is delivered to the thread that made it. If that blocks it, the process dies without its handler.
+    for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
+        sigdelset(&all, fault);
     const scoped_signal_mask inherited(all);
     return create_thread(name, 0, [body = std::move(body)] {
         is_helper_thread = true;

@@ -59,7 +59,8 @@ private:
     sigset_t blocked_signals_{};
 };
 
-// Starts a thread that works for Sluice itself. It blocks every signal, and may run on any CPU of the process.
+// Starts a thread that works for Sluice itself. It blocks every signal but faults, and may run on any CPU of the
+// process.
 os_thread start_helper_thread(const std::string& name, std::function<void()> body);
 
 enum class stack_state {

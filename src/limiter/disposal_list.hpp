@@ -5,7 +5,7 @@
 #include <sluice/detail/spin_lock.hpp>
 #include <sluice/detail/task_handle.hpp>
 
-#include <forward_list>
+#include <list>
 
 namespace sluice::detail {
 
@@ -16,6 +16,7 @@ public:
     using lock_type = std::unique_lock<spin_lock>;
 
     bool empty() const noexcept { return tasks_.empty(); }
+    std::size_t size() const noexcept { return tasks_.size(); }
     // Whether a thread is dropping tasks, whose captures may be neither in the queue nor here yet.
     bool expects_more() const noexcept { return dropping_ > 0; }
     bool is_at_rest() const noexcept { return empty() && dropping_ == 0 && destroying_ == 0; }
@@ -33,13 +34,13 @@ public:
     // Waits, with no lock held, for the drops that other threads have begun.
     void await_expected() noexcept { drops_.close(); }
 
-    void add(std::forward_list<task>& nodes) noexcept { tasks_.splice_after(tasks_.before_begin(), nodes); }
+    void add(std::list<task>& nodes) noexcept { tasks_.splice(tasks_.end(), nodes); }
 
     // Releases the lock meanwhile.
     void destroy_all(lock_type& lock) noexcept {
         if (empty())
             return;
-        std::forward_list<task> taken = std::exchange(tasks_, {});
+        std::list<task> taken = std::exchange(tasks_, {});
         ++destroying_;
         lock.unlock();
         taken.clear();
@@ -48,7 +49,7 @@ public:
     }
 
 private:
-    std::forward_list<task> tasks_;
+    std::list<task> tasks_;
     unsigned dropping_ = 0; // these two count threads
     unsigned destroying_ = 0;
     call_guard drops_;

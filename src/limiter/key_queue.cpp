@@ -3,8 +3,6 @@
 namespace sluice::detail {
 
 key_state& key_queue::get(std::string_view name) {
-    if (name.empty())
-        return empty_key_;
     if (key_index::node* found = names_.find(name))
         return static_cast<named_key&>(*found);
     auto fresh = std::make_unique<named_key>();
@@ -37,8 +35,8 @@ limiter_entry* key_queue::oldest_of_longest() noexcept {
     const auto rank = [](const key_state& key) {
         return std::pair(key.waiting.size(), key.waiting.empty() ? 0 : ~key.waiting.front().sequence);
     };
-    key_state& longest = lengths_.empty() || rank(empty_key_) > rank(*lengths_.begin())
-                             ? empty_key_
+    key_state& longest = lengths_.empty() || rank(no_key_) > rank(*lengths_.begin())
+                             ? no_key_
                              : static_cast<key_state&>(*lengths_.begin());
     return longest.waiting.empty() ? nullptr : &longest.waiting.front();
 }

@@ -35,7 +35,7 @@ struct key_state {
     boost::intrusive::list_member_hook<> by_turn;
 };
 
-// Any key but the empty one.
+// The tasks that have no key share a key_state that is not one of these.
 struct named_key : key_state, key_index::node, recycled {
     key_index::tree_hook by_length;
 };
@@ -49,16 +49,14 @@ public:
     // Makes the key if it is new. The caller must give it a task, or call forget_if_unused().
     key_state& get(std::string_view name);
     void forget_if_unused(key_state& key) noexcept {
-        if (&key != &empty_key_ && key.waiting.empty() && key.under_way == 0)
+        if (&key != &no_key_ && key.waiting.empty() && key.under_way == 0)
             forget(static_cast<named_key&>(key));
     }
-    key_state& empty_key() noexcept { return empty_key_; }
+    key_state& no_key() noexcept { return no_key_; }
 
-    bool may_start(const key_state& key) const noexcept {
-        return &key == &empty_key_ || key.under_way < limit_per_key_;
-    }
+    bool may_start(const key_state& key) const noexcept { return &key == &no_key_ || key.under_way < limit_per_key_; }
     bool is_full(const key_state& key) const noexcept {
-        return &key != &empty_key_ && key.waiting.size() >= queue_per_key_;
+        return &key != &no_key_ && key.waiting.size() >= queue_per_key_;
     }
 
     void push(limiter_entry& entry) noexcept;
@@ -88,7 +86,7 @@ private:
 
     const std::size_t limit_per_key_;
     const std::size_t queue_per_key_;
-    key_state empty_key_; // in neither `names_` nor `lengths_`
+    key_state no_key_; // in neither `names_` nor `lengths_`
     key_index names_;
     boost::intrusive::multiset<named_key, length_hook, boost::intrusive::compare<is_longer>, uncounted> lengths_;
     boost::intrusive::list<
@@ -103,7 +101,7 @@ private:
     key_state& key = *entry.held.key;
     key.waiting.push_back(entry);
     update_turn(key);
-    if (&key != &empty_key_)
+    if (&key != &no_key_)
         update_length(static_cast<named_key&>(key));
 }
 
@@ -111,7 +109,7 @@ private:
     key_state& key = *entry.held.key;
     key.waiting.erase(key.waiting.iterator_to(entry));
     update_turn(key);
-    if (&key != &empty_key_)
+    if (&key != &no_key_)
         update_length(static_cast<named_key&>(key));
 }
 

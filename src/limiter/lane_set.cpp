@@ -2,6 +2,7 @@
 
 #include "core/inside.hpp"
 #include "core/report.hpp"
+#include "task/context_watch.hpp"
 #include "workers/engine.hpp"
 
 #include <sluice/detail/block_allocator.hpp>
@@ -36,7 +37,7 @@ bool lane_set::is_only_thread(std::size_t lane) const noexcept {
         return false;
     const limiter_target& target = lanes_[lane].target;
     const engine* const pool = this_worker_binding.pool;
-    return (target.is_only_thread && target.is_only_thread()) ||
+    return (target.is_only_thread && target.is_only_thread()) || only_thread_of::count(*target.context) > 0 ||
            (pool && pool->has_only_one_thread() && &pool->context() == target.context);
 }
 

@@ -60,8 +60,4 @@ std::size_t limiter::limit() const {
     return core_->limit();
 }
 
-boost::asio::any_io_executor limiter::first_executor() const {
-    return core_->executor(0);
-}
-
 } // namespace sluice

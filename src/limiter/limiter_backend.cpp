@@ -28,12 +28,7 @@ task limiter_backend::take(Choose choose) noexcept {
 }
 
 task limiter_backend::take_victim(const job* for_key_of) noexcept {
-    const auto key = for_key_of ? std::optional<std::string_view>(for_key_of->details()->key) : std::nullopt;
-    return take([&](slot_table& slots) { return slots.victim(key); });
-}
-
-task limiter_backend::take_older(time_point cutoff) noexcept {
-    return take([&](slot_table& slots) { return slots.oldest_stamp() < cutoff ? slots.oldest() : nullptr; });
+    return take([&](slot_table& slots) { return slots.victim(key_of(for_key_of)); });
 }
 
 task limiter_backend::take_next() noexcept {
@@ -43,6 +38,11 @@ task limiter_backend::take_next() noexcept {
 void limiter_backend::on_withdrawn() noexcept {
     limiter_core::locked_call lock(core_);
     core_.follow_up(lock);
+}
+
+void limiter_backend::on_line_emptied() noexcept {
+    limiter_core::locked_call lock(core_);
+    core_.dispatch(lock);
 }
 
 time_point limiter_backend::oldest() noexcept {
@@ -62,11 +62,11 @@ void limiter_backend::expect_disposals(const std::function<void()>& drop) noexce
 }
 
 void limiter_backend::dispose(task dropped) noexcept {
-    std::forward_list<task> node;
+    std::list<task> node;
     if (!persist(core_.name_, [&] { node.push_front(std::move(dropped)); }))
         return;
     limiter_core::locked_call lock(core_);
-    if (core_.lanes_.is_open()) {
+    if (core_.lanes_.is_open() && core_.has_executor_) {
         core_.disposals_.add(node);
         core_.dispatch(lock);
     }
@@ -96,7 +96,7 @@ void limiter_backend::begin_hand_back(std::vector<task>& out) {
 }
 
 void limiter_backend::stop_running_tasks() noexcept {
-    core_.stop_.request_stop();
+    core_.stop_running_tasks();
 }
 
 void limiter_backend::report(std::exception_ptr error) const noexcept {
@@ -126,6 +126,11 @@ void limiter_backend::wait_idle() {
     const job_ptr idle = core_.idle_event_;
     lock.unlock();
     wait_for(*idle, milestone::settled);
+}
+
+// A service that has terminated would never run the handler of its limiter's drain, nor would a pool that has stopped.
+boost::asio::any_io_executor limiter_backend::handler_executor() const {
+    return core_.host_listener_ || core_.watch_->has_ended() ? boost::asio::any_io_executor() : core_.executor(0);
 }
 
 bool limiter_backend::needs_this_thread(const job& j) noexcept {

@@ -19,9 +19,9 @@ private:
     std::string describe(const char* state) const override;
     verdict try_accept(task& t, offer_mode mode) override;
     task take_victim(const job* for_key_of) noexcept override;
-    task take_older(time_point cutoff) noexcept override;
     task take_next() noexcept override;
     void on_withdrawn() noexcept override;
+    void on_line_emptied() noexcept override;
     time_point oldest() noexcept override;
     void set_capacity(std::size_t capacity) noexcept override;
     lifecycle::remaining remaining() noexcept override;
@@ -33,6 +33,7 @@ private:
     bool refuses_timed_waits() const noexcept override { return false; }
     void wait_idle() override;
     void wait_for_no_work() override { wait_idle(); }
+    boost::asio::any_io_executor handler_executor() const override;
     bool needs_this_thread(const job& j) noexcept override;
     void expect_disposals(const std::function<void()>& drop) noexcept override;
     void dispose(task dropped) noexcept override;

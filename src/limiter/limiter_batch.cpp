@@ -8,13 +8,15 @@ namespace {
 // Says when a batch must end, so that the executor's other handlers get their turn.
 class batch_budget {
 public:
-    // A batch that has only one task to begin with ends after it, and needs no clock.
-    explicit batch_budget(std::size_t tasks_in_sight) noexcept
-        : end_(tasks_in_sight > 1 ? clock::now() + longest : time_point::min()) {}
+    // The batches that are queued share `most_tasks`, since another handler waits behind them all. One that may run
+    // only one task needs no clock.
+    batch_budget(std::size_t tasks_in_sight, std::size_t batches) noexcept
+        : share_(most_tasks / batches),
+          end_(std::min(tasks_in_sight, share_) > 1 ? clock::now() + longest : time_point::min()) {}
 
     // To be called after each task. The clock costs as much as a small task, so it is read after 1, 2, 4 and 8.
     bool allows_another() noexcept {
-        if (end_ == time_point::min() || ++tasks_ == most_tasks)
+        if (end_ == time_point::min() || ++tasks_ == share_)
             return false;
         if (tasks_ < next_reading_)
             return true;
@@ -26,6 +28,7 @@ private:
     static constexpr unsigned most_tasks = 16;
     static constexpr std::chrono::microseconds longest{50};
 
+    const std::size_t share_;
     const time_point end_;
     unsigned tasks_ = 0;
     unsigned next_reading_ = 1;
@@ -36,10 +39,11 @@ private:
 void limiter_core::run_batch(std::size_t lane) noexcept {
     entry_line& ready = slots_.ready(lane);
     parts_.entrance.shed_stale_tasks();
+    job_ptr current; // `active_` shows the job until end(), so it is let go later, and with no lock held
     locked_call lock(*this);
-    for (batch_budget budget(slots_.size());;) {
+    for (batch_budget budget(slots_.size(), lanes_.pending(lane));;) {
         --lanes_.pending(lane);
-        if (lane == 0)
+        if (wants_disposal_on(lane))
             disposals_.destroy_all(lock);
         if (ready.empty() || state_ >= run_state::stop)
             break;
@@ -50,10 +54,11 @@ void limiter_core::run_batch(std::size_t lane) noexcept {
         limiter_run run(*this, limiter_run::finisher::batch);
         active_.add(run, c, held);
         lock.unlock();
+        current.reset(job_in(c), false);
         parts_.entrance.made_room();
         {
             const inside_task in_task(*this);
-            run_task(c, &context_, run);
+            current ? run_job(*current, &context_, run) : run_task(c, &context_, run);
         }
         const bool goes_on = budget.allows_another();
         parts_.entrance.shed_stale_tasks();

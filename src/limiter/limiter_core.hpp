@@ -8,6 +8,7 @@
 #include "limiter/reservation_line.hpp"
 #include "limiter/slot_table.hpp"
 #include "queue/task_queue.hpp"
+#include "task/context_watch.hpp"
 
 namespace sluice::detail {
 
@@ -24,6 +25,7 @@ namespace sluice::detail {
 // The core keeps itself alive until it has terminated, while the executor has a batch, and during each locked_call.
 class limiter_core final : public job_host,
                            private lane_set::client,
+                           private context_watch::dependent,
                            public std::enable_shared_from_this<limiter_core> {
 public:
     using lock_type = lane_set::lock_type;
@@ -33,9 +35,12 @@ public:
                                               rejection_policy on_reject, std::shared_ptr<alarm_clock> timekeeper);
     limiter_core(std::vector<limiter_target> targets, limiter_options settings, rejection_policy on_reject,
                  std::shared_ptr<alarm_clock> timekeeper);
+    ~limiter_core();
 
     service_parts& parts() noexcept { return parts_; }
     const std::stop_token& stop_token() const noexcept { return context_.stop; }
+    // Null unless the executor is a service's.
+    std::shared_ptr<service_host> host() const noexcept { return host_listener_ ? watch_->service() : nullptr; }
     void report(std::exception_ptr error) const noexcept;
     // Empty after close().
     boost::asio::any_io_executor executor(std::size_t lane) const;
@@ -90,16 +95,24 @@ private:
         bool has_line_waiting = false; // a submitter in the waiting line lacks a slot
     };
 
+    class host_listener;
+
+    bool hold() noexcept override;
+    void on_context_end() noexcept override;
+
     verdict accept(task& t, offer_mode mode);
     void run_batch(std::size_t lane) noexcept override;
     void batch_dropped(std::size_t lane) noexcept override;
     void withdraw(job& j, errc why) noexcept override;
     void on_rate_alarm() noexcept;
     void refuse_reservations() noexcept;
+    void stop_running_tasks() noexcept;
 
     // The rest need the lock. Those that are given it may release it for a while.
     time_point rate_time() const noexcept { return rate_timer_ ? parts_.entrance.clock()->now() : time_point(); }
     bool has_unfinished() const noexcept;
+    bool has_too_many_disposals() const noexcept;
+    bool wants_disposal_on(std::size_t lane) const noexcept;
     bool is_idle() const noexcept { return !has_unfinished() && disposals_.is_at_rest(); }
     bool claim(closure& c) noexcept;
     bool begin(limiter_entry& entry, closure& out) noexcept;
@@ -109,7 +122,7 @@ private:
     // Does whatever the state calls for, by the steps below. An empty limiter calls for nothing.
     void dispatch(locked_call& lock) noexcept {
         if (slots_.size() > 0 || !reservations_.empty() || !disposals_.is_at_rest() || rate_timer_ ||
-            lanes_.guard_may_change())
+            lanes_.guard_may_change() || parts_.entrance.has_waiters())
             take_steps(lock);
     }
     void take_steps(locked_call& lock) noexcept;
@@ -131,11 +144,15 @@ private:
     limiter_backend backend_{*this};
     service_parts parts_;
     std::stop_source stop_;
-    const task_context context_{nullptr, stop_.get_token()};
-    job_ptr context_end_; // cancelled if the executor's context ends first
+    stop_requests coroutine_stops_;
+    const task_context context_{nullptr, stop_.get_token(), &coroutine_stops_};
+    const std::shared_ptr<context_watch> watch_; // of the first executor's context
+    std::shared_ptr<limiter_core> held_for_context_end_;
+    job_ptr host_listener_; // null unless the executor is a service's
 
     mutable spin_lock lock_; // guards the rest
     run_state state_ = run_state::running;
+    bool has_executor_ = true;
     unsigned settling_ = 0; // tasks that are no longer active, but whose futures have yet to settle
     unsigned calls_ = 0;    // the locked_calls in progress
     slot_table slots_;

@@ -6,6 +6,8 @@
 
 namespace sluice::detail {
 
+constexpr std::size_t few_disposals = 32;
+
 verdict limiter_core::accept(task& t, offer_mode mode) {
     auto entry = std::make_unique<limiter_entry>(t);
     locked_call lock(*this); // the task may run, and destroy the limiter, before this returns
@@ -31,6 +33,8 @@ verdict limiter_core::accept(task& t, offer_mode mode) {
             return verdict::accepted;
         }
     }
+    if (has_too_many_disposals() && !(job_in(t) && job_in(t)->is_permit()))
+        return verdict::queue_full;
     const verdict v = slots_.add(std::move(entry), t, *this, mode, now);
     if (rate_timer_ && lacks_room(v) && mode == offer_mode::may_line_up && !slots_.has_free_slot(now))
         rate_timer_->has_line_waiting = true;
@@ -38,6 +42,7 @@ verdict limiter_core::accept(task& t, offer_mode mode) {
 }
 
 void limiter_core::withdraw(job& j, errc why) noexcept {
+    parts_.entrance.overload().on_left(j);
     locked_call lock(*this);
     if (limiter_entry* entry = slot_table::find(j)) {
         slots_.remove(*entry);
@@ -49,6 +54,17 @@ void limiter_core::withdraw(job& j, errc why) noexcept {
 
 bool limiter_core::has_unfinished() const noexcept {
     return slots_.accepted() > active_.completed() + parts_.tally.withdrawn() || settling_ > 0;
+}
+
+// If the executor is blocked, tasks would go on arriving, expiring and leaving their captures for it without bound.
+bool limiter_core::has_too_many_disposals() const noexcept {
+    return disposals_.size() > few_disposals &&
+           excess(disposals_.size() - few_disposals, slots_.limit()) > slots_.capacity();
+}
+
+// They are for the first lane, unless it seems to be blocked.
+bool limiter_core::wants_disposal_on(std::size_t lane) const noexcept {
+    return disposals_.size() > (lane == 0 ? 0 : few_disposals / 2);
 }
 
 void limiter_core::replace(limiter_run& run, limiter_run& successor) noexcept {
@@ -81,7 +97,8 @@ void limiter_core::take_steps(locked_call& lock) noexcept {
             begin_permit(lock);
         else if (const auto lane = lane_short_of_batches())
             lanes_.post(lock, *lane);
-        else if (!lanes_.update_guard(lock, (may_begin && slots_.waiting() > 0) || disposals_.expects_more()))
+        else if (!lanes_.update_guard(lock, (may_begin && (slots_.waiting() > 0 || parts_.entrance.has_waiters())) ||
+                                                disposals_.expects_more()))
             break;
     }
     if (rate_timer_)
@@ -121,7 +138,7 @@ void limiter_core::start_permit(lock_type& lock, closure& c, slot held) noexcept
 
 inline std::optional<std::size_t> limiter_core::lane_short_of_batches() noexcept {
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
-        const std::size_t wanted = std::max<std::size_t>(slots_.ready(lane).size(), lane == 0 && !disposals_.empty());
+        const std::size_t wanted = std::max<std::size_t>(slots_.ready(lane).size(), wants_disposal_on(lane));
         if (lanes_.pending(lane) < wanted && lanes_.is_open())
             return lane;
     }
@@ -132,6 +149,11 @@ void limiter_core::set_rate_alarm() noexcept {
     rate_timer& timer = *rate_timer_;
     const bool is_wanted =
         state_ < run_state::stop && (slots_.has_candidate() || !reservations_.empty() || timer.has_line_waiting);
+    // Those in the waiting line are offered again only after this, and so still count.
+    const bool has_others = !reservations_.empty() || parts_.entrance.has_waiters();
+    slots_.rate().set_awaited((slots_.has_candidate() || has_others) && slots_.rate_allows_at() != never, rate_time());
+    if (slots_.waiting() == 0 && !has_others)
+        slots_.rate().forget_arrears();
     if (const time_point due = is_wanted ? slots_.rate_allows_at() : never; due < timer.due)
         timer.next_start.set(timer.due = due, weak_from_this());
 }

@@ -20,7 +20,12 @@ private:
         return lane;
     }
 
-    void outlasts_launch() noexcept override { core().replace(*std::exchange(batch_run_, nullptr), *this); }
+    void outlasts_launch() noexcept override {
+        core().replace(*std::exchange(batch_run_, nullptr), *this);
+        guest_.task = about.task;
+        if ((host_ = core().host()))
+            host_->add_guest(guest_);
+    }
 
     void resuming(job&) noexcept override {
         if (!batch_run_) // else the batch has counted it
@@ -30,10 +35,16 @@ private:
 
     limiter_run& current() noexcept { return batch_run_ ? *batch_run_ : *this; }
     void returned(const run_result& result) noexcept override { current().limiter_run::returned(result); }
-    void ended(run_result result) noexcept override { current().limiter_run::ended(std::move(result)); }
+    void ended(run_result result) noexcept override {
+        current().limiter_run::ended(std::move(result));
+        if (host_)
+            host_->remove_guest(guest_);
+    }
 
     limiter_run* batch_run_; // until the coroutine first suspends
     std::optional<inside_task> resumed_;
+    std::shared_ptr<service_host> host_; // while the task is its guest
+    service_host::guest guest_;
 };
 
 } // namespace
@@ -59,6 +70,10 @@ void limiter_run::ended(run_result result) noexcept {
         core_->report(std::move(result.unclaimed));
     if (finisher_ == finisher::itself)
         core_->finish(*this);
+}
+
+overload_control* limiter_run::overload() noexcept {
+    return &core_->parts().entrance.overload();
 }
 
 std::unique_ptr<coroutine_observer> limiter_run::for_coroutine() {

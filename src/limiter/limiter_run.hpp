@@ -48,6 +48,7 @@ public:
     void ended(run_result result) noexcept override;
 
 private:
+    overload_control* overload() noexcept override;
     std::unique_ptr<coroutine_observer> for_coroutine() override;
     boost::asio::any_io_executor executor() override { return {}; } // only a coroutine's own run is asked
 

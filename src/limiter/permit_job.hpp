@@ -13,7 +13,7 @@ namespace sluice::detail {
 // An acquire waits for a job whose value is the permit. That is usually this one, which so finishes as the task begins.
 class permit_job final : public value_job<permit> {
 public:
-    permit_job() noexcept { set_futureless(); }
+    permit_job() noexcept { set_has_future(false); }
 
     // Offers a new one to `service`, and returns the job to wait for.
     static job_ptr offer(service_parts& service, const task_options& settings, offer_mode mode);

@@ -44,7 +44,7 @@ bool slot_table::add_with_slot(std::unique_ptr<limiter_entry> entry, task& t, jo
 std::optional<slot> slot_table::begin_at_once(const job& permit, time_point now) {
     if (!has_free_slot(now) || !ready_permits_.empty())
         return std::nullopt;
-    key_state& key = key_of(&permit);
+    key_state& key = key_for(&permit);
     if (!keys_.may_start(key)) // so it has tasks, and is not new
         return std::nullopt;
     ++accepted_;

@@ -21,6 +21,7 @@ public:
 
     std::size_t limit() const noexcept { return limit_; }
     void set_limit(std::size_t limit) noexcept { limit_ = limit; }
+    std::size_t capacity() const noexcept { return capacity_; }
     void set_capacity(std::size_t capacity) noexcept { capacity_ = capacity; }
 
     // The tasks that have not begun, and those of them that have no slot.
@@ -48,12 +49,13 @@ public:
     bool has_candidate_before(std::uint64_t sequence) noexcept;
     // When the rate allows the next start; `never` if the limit does not.
     time_point rate_allows_at() const noexcept { return under_way_ < limit_ ? rate_->ready_at() : never; }
+    token_bucket& rate() noexcept { return *rate_; }
     // Whether a task waits that its key would let start.
     bool has_candidate() noexcept { return keys_.next() != nullptr; }
 
-    // Takes a free slot for the empty key, and gives any back.
-    slot take_slot(time_point now) noexcept { return take_slot(keys_.empty_key(), now); }
-    slot reserved(std::size_t lane) noexcept { return {&keys_.empty_key(), lane}; }
+    // Takes a free slot for no key, and gives any back.
+    slot take_slot(time_point now) noexcept { return take_slot(keys_.no_key(), now); }
+    slot reserved(std::size_t lane) noexcept { return {&keys_.no_key(), lane}; }
     void release(slot held) noexcept;
 
     // The tasks that have a slot, in the order in which they got it. Permits are kept apart, since they need no
@@ -64,7 +66,7 @@ public:
     // These choose a task, or return null.
     static limiter_entry* find(const job& j) noexcept { return arrival_list<limiter_entry>::find(j); }
     limiter_entry* oldest() noexcept { return arrivals_.empty() ? nullptr : &arrivals_.oldest(); }
-    limiter_entry* victim(std::optional<std::string_view> key) noexcept;
+    limiter_entry* victim(std::optional<std::string_view> key) noexcept; // of `key`, if there is one
     // In the order in which they would have begun. It may only be passed to remove().
     limiter_entry* first_to_hand_back() noexcept;
 
@@ -78,8 +80,9 @@ private:
         std::size_t slots = 0;
     };
 
-    key_state& key_of(const job* j) {
-        return takes_keys_ && j && j->details() ? keys_.get(j->details()->key) : keys_.empty_key();
+    key_state& key_for(const job* j) {
+        const std::optional<std::string_view> name = takes_keys_ ? key_of(j) : std::nullopt;
+        return name ? keys_.get(*name) : keys_.no_key();
     }
     slot take_slot(key_state& key, time_point now) noexcept;
     void give_slot(limiter_entry& entry, slot held) noexcept;
@@ -110,9 +113,11 @@ std::size_t checked_limit(count value, const char* setting);
 [[gnu::always_inline]] inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host,
                                                       offer_mode mode, time_point now) {
     job* const j = job_in(t);
-    key_state& key = key_of(j);
+    key_state& key = key_for(j);
     const bool starts = has_free_slot(now) && keys_.may_start(key);
     BOOST_ASSERT(!starts || key.waiting.empty());
+    if (!starts)
+        note_wait(j);
     entry->sequence = accepted_;
     entry->held.key = &key;
 

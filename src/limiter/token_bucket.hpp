@@ -10,6 +10,9 @@ namespace sluice::detail {
 //
 // A start costs `per` nanoseconds of credit, and each nanosecond earns `starts`. Both are whole numbers, so a rate such
 // as 3 a second does not drift.
+//
+// A timer is always a little late, and a full bucket would spill what it earns meanwhile. While a task is waiting for
+// nothing but the rate, that is kept as arrears instead.
 class token_bucket {
 public:
     // Throws std::invalid_argument naming the field that is wrong.
@@ -22,17 +25,31 @@ public:
 
     // When the next start is allowed. It may lie in the past.
     time_point ready_at() const noexcept {
-        const amount wait = std::ceil(std::max<amount>(cost_ - credit_, 0) / earning_);
+        const amount wait = std::ceil(std::max<amount>(cost_ - credit_ - arrears_, 0) / earning_);
         return later(at_, duration(std::chrono::duration<amount, std::nano>(wait)));
     }
 
     void take(time_point now) noexcept {
-        credit_ = std::min(most_, credit_ + static_cast<amount>(between(at_, now).count()) * earning_) - cost_;
+        const amount earned = credit_ + static_cast<amount>(between(at_, now).count()) * earning_;
+        if (std::exchange(is_awaited_, false) && now > ready_at())
+            arrears_ = std::min(arrears_ + std::max<amount>(earned - most_, 0), longest_delay * earning_);
+        const amount from_arrears = std::clamp<amount>(cost_ - earned, 0, arrears_);
+        arrears_ -= from_arrears;
+        credit_ = std::min(most_, earned) + from_arrears - cost_;
         at_ = now;
     }
 
+    // Whether a task would start, but for the rate. It counts only from a time when the rate did hold one back.
+    void set_awaited(bool has_candidate, time_point now) noexcept {
+        is_awaited_ = has_candidate && (is_awaited_ || ready_at() > now);
+    }
+    // No task is waiting any more.
+    void forget_arrears() noexcept { arrears_ = 0; }
+
 private:
     using amount = long double; // exact up to 2^64, and it cannot overflow
+
+    static constexpr amount longest_delay = 20'000'000; // that is made up for, in nanoseconds
 
     static amount at_least_one(count n, const char* setting) {
         if (n.value(setting) == 0)
@@ -44,7 +61,9 @@ private:
     amount cost_;
     amount most_;
     amount credit_; // as it stood at `at_`
+    amount arrears_ = 0;
     time_point at_;
+    bool is_awaited_ = false;
 };
 
 } // namespace sluice::detail

@@ -4,6 +4,7 @@
 #include "core/thread.hpp"
 #include "loop/idle_detector.hpp"
 #include "loop/probe_count.hpp"
+#include "task/context_watch.hpp"
 
 #include <sluice/available_cpus.hpp>
 
@@ -54,7 +55,10 @@ class io_pool_core : public std::enable_shared_from_this<io_pool_core> {
 public:
     explicit io_pool_core(io_pool_options settings)
         : settings_(checked(std::move(settings))), launcher_(settings_.stack_size.value("stack_size")),
-          loops_(*settings_.loops, settings_.threads_per_loop), idle_(loops_), restarts_(loops_.size()) {}
+          loops_(*settings_.loops, settings_.threads_per_loop), idle_(loops_), restarts_(loops_.size()) {
+        for (std::size_t i = 0; i < loops_.size(); ++i)
+            watches_.emplace_back(context_watch::of(loops_[i]))->set_pool(*failures_);
+    }
 
     io_pool_core(const io_pool_core&) = delete;
 
@@ -78,7 +82,7 @@ public:
         try {
             const std::size_t threads = loops_.size() * settings_.threads_per_loop;
             threads_.reserve(threads);
-            for (; live_threads_ < threads; ++live_threads_) {
+            for (; live_threads_ < threads; ++live_threads_, ++looping_threads_) {
                 threads_.push_back(launcher_.start(settings_.name + '-' + std::to_string(live_threads_ + 1),
                                                    [self = shared_from_this(), i = live_threads_] { self->work(i); }));
             }
@@ -89,8 +93,12 @@ public:
     }
 
     void stop() {
-        const std::lock_guard lock(mutex_);
+        std::unique_lock lock(mutex_);
+        const bool has_never_run = state_ == state::created;
         stop_locked();
+        lock.unlock();
+        if (has_never_run)
+            give_up();
     }
 
     void join() {
@@ -110,6 +118,7 @@ public:
         std::unique_lock lock(mutex_);
         stop_locked();
         join_threads(std::move(lock));
+        failures_->close();
         if (pool_of_this_thread != this)
             loops_.shut_down(); // now, while the destructors of handlers can still use the io_pool
     }
@@ -132,6 +141,9 @@ private:
             attempt([&] { pin_this_thread(thread); });
         if (settings_.on_thread_start)
             attempt(settings_.on_thread_start);
+        std::optional<only_thread_of> serial;
+        if (settings_.threads_per_loop.value() == 1)
+            serial.emplace(loops_[loop]);
         for (bool running = true; running;) {
             probes_run = 0;
             std::size_t handlers = 0;
@@ -140,11 +152,26 @@ private:
                 threw = true;
             running = await_restart(loop, threw || handlers > probes_run);
         }
+        serial.reset();
+        if (is_last_to_stop())
+            give_up();
         if (settings_.on_thread_stop)
             attempt(settings_.on_thread_stop);
         const std::lock_guard lock(mutex_);
         if (--live_threads_ == 0)
             all_left_.notify_all();
+    }
+
+    bool is_last_to_stop() noexcept {
+        const std::lock_guard lock(mutex_);
+        return --looping_threads_ == 0;
+    }
+
+    // Settles the futures of the tasks that will now never run. Their captures may own sockets of any loop, so this
+    // waits until none is running.
+    void give_up() noexcept {
+        for (const std::shared_ptr<context_watch>& watch : watches_)
+            watch->end();
     }
 
     // Returns false if `step` threw.
@@ -210,7 +237,9 @@ private:
 
     const io_pool_options settings_;
     const thread_launcher launcher_;
+    const boost::intrusive_ptr<failure_sink> failures_{new failure_sink(settings_.name, settings_.on_error)};
     loop_set loops_;
+    std::vector<std::shared_ptr<context_watch>> watches_;
     std::atomic<std::size_t> next_{0};
 
     std::mutex mutex_; // guards all that follows
@@ -219,6 +248,7 @@ private:
     std::vector<restart_barrier> restarts_;
     std::vector<os_thread> threads_;
     std::size_t live_threads_ = 0;
+    std::size_t looping_threads_ = 0; // those of them that may still run a handler
     std::condition_variable all_left_;
     std::exception_ptr error_; // for join() to rethrow
 };
@@ -273,7 +303,7 @@ void io_pool::run() {
 }
 
 void io_pool::stop() {
-    core_->stop();
+    std::shared_ptr(core_)->stop();
 }
 
 } // namespace sluice

@@ -4,9 +4,10 @@
 #include "core/thread.hpp"
 #include "loop/probe_count.hpp"
 #include "loop/probe_record.hpp"
+#include "task/context_watch.hpp"
 
+#include <boost/asio/detail/scheduler.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/strand.hpp>
 
 #include <condition_variable>
 #include <map>
@@ -35,28 +36,14 @@ private:
 };
 
 struct watched_loop {
+    // Only its scheduler can say that of an asio::thread_pool, or of an io_context whose type has been erased.
+    bool is_stopped() const noexcept { return context->has_ended() || (scheduler && scheduler->stopped()); }
+
     boost::asio::any_io_executor executor;
-    boost::asio::io_context* io; // null for any other kind of context
+    std::shared_ptr<context_watch> context;
+    const boost::asio::detail::scheduler* scheduler; // null if the context has none
     std::shared_ptr<probe_record> record;
 };
-
-// Before Boost 1.82, target() does not check the type.
-template <class Executor>
-const Executor* erased_in(const boost::asio::any_io_executor& executor) noexcept {
-    return executor.target_type() == typeid(Executor) ? executor.target<Executor>() : nullptr;
-}
-
-// An execution_context has no virtual function, so only the executor's type can tell that it is an io_context.
-boost::asio::io_context* io_context_behind(const boost::asio::any_io_executor& executor) noexcept {
-    using plain = boost::asio::io_context::executor_type;
-    if (const auto* e = erased_in<plain>(executor))
-        return &boost::asio::query(*e, boost::asio::execution::context);
-    if (const auto* e = erased_in<boost::asio::strand<plain>>(executor))
-        return &boost::asio::query(*e, boost::asio::execution::context);
-    if (const auto* e = erased_in<boost::asio::strand<boost::asio::any_io_executor>>(executor))
-        return io_context_behind(e->get_inner_executor());
-    return nullptr;
-}
 
 [[noreturn]] void throw_bad_name(std::string_view name, std::string_view problem) {
     throw_invalid_argument("the loop name " + in_quotes(name), problem);
@@ -93,14 +80,16 @@ public:
         loops.swap(loops_); // the executors must go now, while their contexts are known to be alive
     }
 
-    std::shared_ptr<const watched_loop> prepare(const boost::asio::any_io_executor& executor,
-                                                boost::asio::io_context* io) const {
+    std::shared_ptr<const watched_loop> prepare(const boost::asio::any_io_executor& executor) const {
+        using boost::asio::detail::scheduler;
         if (!executor)
             throw_invalid_argument("the executor to watch", "must not be empty");
         const auto idle = boost::asio::prefer(executor, boost::asio::execution::outstanding_work_t::untracked_t());
-        return std::make_shared<watched_loop>(
-            watched_loop{idle, io ? io : io_context_behind(idle),
-                         std::make_shared<probe_record>(settings_.every, settings_.stall_after)});
+        boost::asio::execution_context& context = boost::asio::query(idle, boost::asio::execution::context);
+        return std::make_shared<watched_loop>(watched_loop{
+            idle, context_watch::of(context),
+            boost::asio::has_service<scheduler>(context) ? &boost::asio::use_service<scheduler>(context) : nullptr,
+            std::make_shared<probe_record>(settings_.every, settings_.stall_after)});
     }
 
     // Adds all of them, or none.
@@ -152,8 +141,11 @@ private:
         thread_id_ = std::this_thread::get_id();
         while (!stopping_) {
             has_new_loops_ = false;
-            const time_point next = check_all(lock);
+            time_point next = check_all(lock);
+            if (next != never) // a freeze shows only in how late this thread wakes, so it must not sleep through one
+                next = std::min(next, later(expected_, settings_.stall_after / 2));
             changed_.wait_until(lock, waitable(next), [this] { return stopping_ || has_new_loops_; });
+            expected_ = std::max(expected_, next);
         }
     }
 
@@ -179,8 +171,12 @@ private:
     }
 
     time_point check(const std::string& name, std::shared_ptr<const watched_loop> loop) noexcept {
-        const bool stopped = loop->io != nullptr && loop->io->stopped();
-        const auto [what, look_again] = loop->record->look(clock::now(), stopped);
+        const bool stopped = loop->is_stopped();
+        const time_point now = clock::now();
+        if (now > later(expected_, std::max<std::chrono::nanoseconds>(settings_.stall_after / 4, shortest_freeze)))
+            thawed_ = now;
+        expected_ = now;
+        const auto [what, look_again] = loop->record->look(now, stopped, thawed_);
         try {
             if (what == probe_record::action::send_probe)
                 boost::asio::post(loop->executor, lag_probe(loop->record));
@@ -190,10 +186,19 @@ private:
         } catch (...) {
             report({}, name, std::current_exception());
         }
+        if (what == probe_record::action::report_stall) // a slow on_stall is no freeze
+            expected_ = clock::now();
         return look_again;
     }
 
+    static constexpr std::chrono::milliseconds shortest_freeze{10};
+
     const loop_monitor_options settings_;
+
+    // Only the monitor's thread uses these two. If it is running much later than expected, the whole process was
+    // frozen.
+    time_point expected_ = never;
+    time_point thawed_ = time_point::min();
     os_thread thread_; // used only by the loop_monitor's constructor and destructor
 
     mutable std::mutex mutex_; // guards all that follows
@@ -222,16 +227,16 @@ loop_monitor::~loop_monitor() {
     core_->stop();
 }
 
-void loop_monitor::add(std::string name, const boost::asio::any_io_executor& executor, boost::asio::io_context* io) {
+void loop_monitor::add(std::string name, const boost::asio::any_io_executor& executor) {
     detail::monitor_core::loop_map added;
-    added.emplace(std::move(name), core_->prepare(executor, io));
+    added.emplace(std::move(name), core_->prepare(executor));
     core_->add(std::move(added));
 }
 
 void loop_monitor::watch(io_pool& loops) {
     detail::monitor_core::loop_map added;
     for (std::size_t i = 0; i < loops.size(); ++i)
-        added.emplace(loops.name() + '-' + std::to_string(i + 1), core_->prepare(loops[i].get_executor(), &loops[i]));
+        added.emplace(loops.name() + '-' + std::to_string(i + 1), core_->prepare(loops[i].get_executor()));
     core_->add(std::move(added));
 }
 

@@ -2,7 +2,7 @@
 
 namespace sluice::detail {
 
-probe_record::decision probe_record::look(time_point now, bool loop_is_stopped) noexcept {
+probe_record::decision probe_record::look(time_point now, bool loop_is_stopped, time_point thawed) noexcept {
     const std::lock_guard lock(mutex_);
     const bool probe_is_due = now >= next_probe_;
     if (probe_is_due)
@@ -25,7 +25,7 @@ probe_record::decision probe_record::look(time_point now, bool loop_is_stopped) 
         waiting_since_ = now;
     }
 
-    const time_point stalls_at = stall_reported_ ? never : later(waiting_since_, stall_after_);
+    const time_point stalls_at = stall_reported_ ? never : later(std::max(waiting_since_, thawed), stall_after_);
     if (now < stalls_at)
         return {what, std::min(next_probe_, stalls_at)};
     stall_reported_ = true;
@@ -36,7 +36,8 @@ void probe_record::probe_ran(time_point now) noexcept {
     const std::lock_guard lock(mutex_);
     pending_ = false;
     if (waiting_since_ != never)
-        lag_.record(now - waiting_since_);
+        lag_.record_series(now - waiting_since_,
+                           every_); // the probes that were not sent meanwhile would have waited too
 }
 
 void probe_record::probe_dropped() noexcept {

@@ -20,7 +20,8 @@ public:
     probe_record(duration every, duration stall_after) noexcept : every_(every), stall_after_(stall_after) {}
 
     // After action::send_probe, a probe is pending until probe_ran() or probe_dropped().
-    decision look(time_point now, bool loop_is_stopped) noexcept;
+    // The whole process was frozen until `thawed`, which is lag but no stall.
+    decision look(time_point now, bool loop_is_stopped, time_point thawed = time_point::min()) noexcept;
     void probe_ran(time_point now) noexcept;
     void probe_dropped() noexcept;
 

@@ -7,17 +7,39 @@ namespace sluice {
 
 using detail::histogram_recorder;
 
+// A block may have displaced millions of probes, so this goes a bucket at a time.
+void histogram_recorder::record_series(std::chrono::nanoseconds longest, std::chrono::nanoseconds step) noexcept {
+    record(longest);
+    if (longest <= step)
+        return;
+    const auto gap = static_cast<std::uint64_t>(step.count());
+    for (auto n = static_cast<std::uint64_t>((longest - step).count());;) {
+        const std::size_t bucket = bucket_of(n);
+        const std::uint64_t samples = (n - (bucket == 0 ? 0 : upper_edge(bucket - 1)) - 1) / gap + 1;
+        const std::uint64_t least = n - (samples - 1) * gap;
+        const std::uint64_t mean = least + (n - least) / 2;
+        counts_[bucket].add(samples);
+        sum_high_.add(samples * (mean / histogram::high_unit));
+        sum_low_.add(samples * (mean % histogram::high_unit));
+        if (least <= gap)
+            return;
+        n = least - gap;
+    }
+}
+
 void histogram_recorder::add_to(histogram_recorder& total) const noexcept {
     for (std::size_t i = 0; i < buckets; ++i)
         total.counts_[i].add(counts_[i].get());
-    total.sum_.store(total.sum_.load() + sum_.load());
+    total.sum_high_.add(sum_high_.get());
+    total.sum_low_.add(sum_low_.get());
 }
 
 void histogram_recorder::add_to(histogram& total) const {
     total.buckets_.resize(buckets);
     for (std::size_t i = 0; i < buckets; ++i)
         total.buckets_[i] += counts_[i].get();
-    total.sum_ += std::chrono::duration<double, std::nano>(sum_.load());
+    total.sum_high_ += sum_high_.get();
+    total.sum_low_ += sum_low_.get();
 }
 
 std::uint64_t histogram::samples() const noexcept {

@@ -27,14 +27,19 @@ public:
     void record(std::chrono::nanoseconds sample) noexcept {
         const auto n = static_cast<std::uint64_t>(std::max<std::int64_t>(sample.count(), 0));
         counts_[bucket_of(n)].add();
-        sum_.store(sum_.load(std::memory_order_relaxed) + static_cast<double>(n), std::memory_order_relaxed);
+        sum_high_.add(n / histogram::high_unit);
+        sum_low_.add(n % histogram::high_unit);
     }
+
+    // Records `longest`, and then `step` less each time for as long as that is above zero.
+    void record_series(std::chrono::nanoseconds longest, std::chrono::nanoseconds step) noexcept;
 
     void add_to(histogram_recorder& total) const noexcept;
     void add_to(histogram& total) const;
 
 private:
-    std::atomic<double> sum_{0}; // 64 bits of nanoseconds would overflow within days under a long backlog
+    counter sum_high_;
+    counter sum_low_;
     std::array<counter, buckets> counts_;
 };
 

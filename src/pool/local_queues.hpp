@@ -45,7 +45,7 @@ public:
     void mark_asleep(local_queue& own) noexcept;
     // Exact: it synchronises with the owners.
     bool empty() noexcept;
-    // For teardown.
+    // For a pool that has stopped.
     bool pop_any(closure& out) noexcept;
 
 private:

@@ -9,7 +9,8 @@ namespace sluice::detail {
 pool_core::pool_core(boost::asio::execution_context& context, std::size_t threads, thread_pool_options settings)
     : engine(context, std::move(settings.name), std::move(settings.on_error)),
       on_thread_start_(std::move(settings.on_thread_start)), on_thread_stop_(std::move(settings.on_thread_stop)),
-      launcher_(settings.stack_size.value("stack_size")), workers_(threads) {
+      launcher_(settings.stack_size.value("stack_size")), dependents_(context_watch::of(context)), workers_(threads) {
+    dependents_->set_pool(*new failure_sink(name(), on_error()));
     if (settings.order == order::any && threads > 1) {
         local_.emplace(lot(), queue_, threads);
         for (pool_worker& w : workers_)
@@ -83,6 +84,14 @@ void pool_core::stop() noexcept {
     stopped_.store(true);
     lot().wake_all();
     release_idle_waiters();
+    give_up();
+}
+
+// Nobody may be left waiting for a task that will now never run.
+void pool_core::give_up() noexcept {
+    queue_.set_open(false);
+    set_queued_aside();
+    dependents_->end();
 }
 
 bool pool_core::ends_when_quiet() noexcept {
@@ -98,10 +107,13 @@ void pool_core::join() noexcept {
     joining_.store(true);
     outstanding().watch(true);
     lot().check_quiet();
-    const std::lock_guard lock(join_mutex_);
+    std::unique_lock lock(join_mutex_);
     for (os_thread& t : threads_)
         t.join();
     threads_.clear();
+    lock.unlock();
+    if (stopped_.load())
+        give_up();
 }
 
 void pool_core::end_threads() noexcept {
@@ -122,8 +134,7 @@ statistics pool_core::stats() const {
     for (const pool_worker& w : workers_)
         w.add_to(s);
     // Posts are read after the tasks that they led to.
-    const std::uint64_t counted_twice = put_back_.load();
-    s.submitted = queue_.accepted() - counted_twice;
+    s.submitted = queue_.accepted() + late_posts_.load();
     for (const pool_worker& w : workers_)
         s.submitted += w.local_posts.get();
     s.queued = excess(s.submitted, s.completed + s.active);

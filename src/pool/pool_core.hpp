@@ -4,9 +4,12 @@
 #include "pool/local_queues.hpp"
 #include "pool/pool_tasks.hpp"
 #include "queue/fifo_queue.hpp"
+#include "task/context_watch.hpp"
 #include "workers/engine.hpp"
 
 #include <sluice/thread_pool_options.hpp>
+
+#include <deque>
 
 #include <vector>
 
@@ -26,6 +29,7 @@ public:
     void end_threads() noexcept;
     statistics stats() const;
     pool_tasks& tasks() noexcept { return tasks_; }
+    failure_sink& failures() const noexcept { return *dependents_->failures(); }
 
     void post(task&& t) override;
     void defer(task&& t) override;
@@ -43,7 +47,10 @@ private:
     void run_thread(pool_worker& w) noexcept;
     void call_hook(const std::function<void()>& hook) const noexcept;
     void leave(pool_worker& w) noexcept;
-    void put_back(const closure& c) noexcept;
+    // For a pool that has stopped.
+    void set_aside(task&& t) noexcept;
+    void set_queued_aside() noexcept;
+    void give_up() noexcept;
 
     // The worker's loop, and what it asks of its pool.
     void serve(pool_worker& w) noexcept;
@@ -57,18 +64,23 @@ private:
     bool ends_when_quiet() noexcept override;
     void on_work_changed() noexcept override { lot().check_quiet(); }
     bool discard_one() noexcept override;
-    void refuse_posts() noexcept override { queue_.set_open(false); }
+    void refuse_posts() noexcept override;
 
     const std::function<void()> on_thread_start_;
     const std::function<void()> on_thread_stop_;
     const thread_launcher launcher_;
+    const std::shared_ptr<context_watch> dependents_; // futures that must not outwait the pool
     pool_tasks tasks_{*this};
     std::vector<pool_worker> workers_; // never resized
     std::optional<local_queues> local_;
     std::atomic<bool> stopped_{false};
     std::atomic<bool> joining_{false};
-    std::atomic<std::uint64_t> put_back_{0}; // handlers that `queue_` has counted a second time
-    fifo_queue queue_{lot()};
+    std::atomic<std::uint64_t> late_posts_{0}; // those that found `queue_` closed
+    fifo_queue queue_{lot()};                  // it is closed once the pool has stopped
+
+    mutex unrun_mutex_;      // guards these two
+    std::deque<task> unrun_; // as in Asio, a stopped pool keeps its handlers until it is destroyed
+    bool keeps_unrun_ = true;
 
     alignas(cache_line) std::mutex join_mutex_; // guards `threads_`
     std::vector<os_thread> threads_;

@@ -15,21 +15,27 @@ void pool_core::post(task&& t) {
             return w.own->deque.push(t);
         }
     }
-    queue_.push(t, task_queue::push_mode::if_open);
+    if (queue_.push(t, task_queue::push_mode::if_open) == task_queue::result::closed) [[unlikely]] {
+        ++late_posts_;
+        set_aside(std::move(t));
+    }
 }
 
 // On Asio's pool, a deferred function cannot start on another thread before the handler that deferred it has returned.
 void pool_core::defer(task&& t) {
     const worker* const self = this_worker_binding.self;
-    if (is_worker() && self->io && !self->orphaned && threads() > 1)
-        self->io->defer(std::move(t));
-    else
-        post_in_order(std::move(t));
+    if (!is_worker() || !self->io || self->orphaned || threads() <= 1)
+        return post_in_order(std::move(t));
+    if (job* j = job_in(t)) // stop() will not find it among Asio's operations
+        dependents_->add(*j);
+    self->io->defer(std::move(t));
 }
 
 void pool_core::serve(pool_worker& w) noexcept {
     const pool_tasks::worker_scope running_tasks(tasks_);
     work(*this, w);
+    if (w.own) // it may have posted there since the stop
+        set_queued_aside();
 }
 
 [[gnu::always_inline]] inline bool pool_core::take(pool_worker& w, closure& out) noexcept {
@@ -38,17 +44,24 @@ void pool_core::serve(pool_worker& w) noexcept {
     // Since this worker last looked, a thread may have called stop() and then posted. That handler must not run.
     if (keeps(w)) [[likely]]
         return true;
-    put_back(out);
+    set_aside(adopt(out));
     return false;
 }
 
-// Leaves a handler for the pool's destructor.
-void pool_core::put_back(const closure& c) noexcept {
-    task t = adopt(c);
+// Settles a task that has a future, and leaves any other handler for the pool's destructor.
+void pool_core::set_aside(task&& t) noexcept {
+    if (job* j = job_in(t); j && j->has_future())
+        return job_ptr(j)->lose_executor();
     persist(name(), [&] {
-        queue_.push(t, task_queue::push_mode::if_open);
-        ++put_back_;
+        const std::lock_guard lock(unrun_mutex_);
+        if (keeps_unrun_)
+            unrun_.push_back(std::move(t));
     });
+}
+
+void pool_core::set_queued_aside() noexcept {
+    for (closure c{}; queue_.pop_if_any(c) || (local_ && local_->pop_any(c));)
+        set_aside(adopt(c));
 }
 
 [[gnu::always_inline]] inline void pool_core::run(pool_worker& w, closure& c) noexcept {
@@ -69,11 +82,19 @@ bool pool_core::has_work() noexcept {
 }
 
 bool pool_core::discard_one() noexcept {
-    closure c{};
-    if (!queue_.pop(c, false) && !(local_ && local_->pop_any(c)))
+    set_queued_aside();
+    task oldest; // destroyed after the lock is released
+    const std::lock_guard lock(unrun_mutex_);
+    if (unrun_.empty())
         return false;
-    c.ops->drop(c);
+    oldest = std::move(unrun_.front());
+    unrun_.pop_front();
     return true;
+}
+
+void pool_core::refuse_posts() noexcept {
+    const std::lock_guard lock(unrun_mutex_);
+    keeps_unrun_ = false;
 }
 
 } // namespace sluice::detail

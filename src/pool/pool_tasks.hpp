@@ -26,7 +26,7 @@ public:
             c.ops->run(c);
             return true;
         } catch (...) {
-            if (!pool_.has_error_handler())
+            if (!pool_.on_error())
                 std::terminate();
             pool_.report(std::current_exception());
             return false;
@@ -34,7 +34,7 @@ public:
     }
 
 private:
-    bool may_nest() const noexcept override { return !in_strand(); }
+    bool may_nest() const noexcept override { return !in_serial_executor(); }
     void run_here(job& j) noexcept override;
     bool has_free_worker() const noexcept override { return pool_.has_free_worker(); }
     bool is_single_threaded() const noexcept override { return pool_.has_only_one_thread(); }

@@ -2,7 +2,27 @@
 
 #include "pool/pool_core.hpp"
 
+#include <sluice/submit.hpp>
+
 namespace sluice {
+
+void detail::make_helpable(engine& pool, job& j) {
+    pool_tasks& tasks = static_cast<pool_core&>(pool).tasks();
+    if (j.is_coroutine()) // a waiter never runs one, so it needs to know when nobody else can
+        j.set_owner(std::shared_ptr<task_owner>(pool.shared_from_this(), &tasks));
+    else
+        j.set_home(tasks);
+}
+
+// A function needs no place in the context_watch, since stop() finds it in the queue.
+task detail::hosted(std::type_identity<thread_pool>, engine& e, task t) {
+    if (!holds_coroutine(t)) {
+        job_in(t)->prefer_failures(&static_cast<pool_core&>(e).failures());
+        return t;
+    }
+    entrust(e.context(), t);
+    return starting_on(std::move(t), thread_pool::executor_type(engine_ref(e)));
+}
 
 thread_pool::thread_pool() : thread_pool(thread_pool_options()) {}
 
@@ -44,6 +64,7 @@ void thread_pool::start(thread_pool_options settings) {
 // handlers, which may post as they are destroyed. The base class destroys the services last.
 void thread_pool::tear_down() noexcept {
     core_->end_threads();
+    core_->failures().close();
     shutdown();
     core_->close();
 }
@@ -58,7 +79,7 @@ void thread_pool::attach() {
 
 void thread_pool::join() {
     core_->refuse_worker("join()");
-    core_->join();
+    std::shared_ptr(core_)->join(); // a copy, as the captures of a task that will never run may own the pool
 }
 
 void thread_pool::wait_idle() {

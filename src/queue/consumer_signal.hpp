@@ -42,9 +42,11 @@ public:
             wake_one();
     }
 
+    std::uint32_t producers() const noexcept { return producers_.load(std::memory_order_acquire); }
+
     // Waits until every producer_guard has gone.
     void await_producers() const noexcept {
-        for (unsigned round = 0; producers_.load(std::memory_order_acquire) != 0; ++round)
+        for (unsigned round = 0; producers() != 0; ++round)
             back_off(round);
     }
 

@@ -213,15 +213,6 @@ const closure* fifo_queue::first_entry() noexcept {
     return nullptr;
 }
 
-bool fifo_queue::pop_older(closure& out, time_point cutoff) noexcept {
-    std::unique_lock lock(head_lock_);
-    for (const closure* c = first_entry(); c && stamp_of(*c) < cutoff; c = first_entry()) {
-        if (take_next(out, lock))
-            return true;
-    }
-    return false;
-}
-
 time_point fifo_queue::oldest() noexcept {
     const std::lock_guard lock(head_lock_);
     const closure* c = first_entry();

@@ -46,7 +46,6 @@ public:
         return is_quiet;
     }
     bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
-    bool pop_older(closure& out, time_point cutoff) noexcept override;
     // A look without a lock. An I/O-bound worker takes one at every queue for each handler.
     bool may_have_more(bool linger) noexcept {
         if (read_.get() != known_.get())

@@ -102,19 +102,6 @@ public:
         return false;
     }
 
-    bool pop_older(closure& out, time_point cutoff) noexcept override {
-        for (;;) {
-            std::unique_lock lock(front_lock_);
-            node* const n = first();
-            if (!n || stamp_of(n->work) >= cutoff)
-                return false;
-            const entry e = remove(*n);
-            lock.unlock();
-            if (take(e, out))
-                return true;
-        }
-    }
-
     void withdraw(job& j) noexcept override {
         released_.fetch_add(1);
         const auto dead = dead_.fetch_add(1, std::memory_order_relaxed) + 1;
@@ -140,6 +127,17 @@ public:
     std::uint64_t accepted() const noexcept override {
         const std::uint64_t unused = unused_tickets_.load();
         return state_.load() / one - unused;
+    }
+
+    // A push that takes a ticket and then fails is either still under way, or has marked that ticket as unused.
+    std::uint64_t surely_accepted() const noexcept override {
+        const std::uint64_t tickets = state_.load() / one;
+        const std::uint64_t under_way = consumers_.producers();
+        const std::uint64_t at_least = tickets - std::min(tickets, under_way + unused_tickets_.load());
+        std::uint64_t most = most_reported_.load();
+        while (most < at_least && !most_reported_.compare_exchange_weak(most, at_least)) {
+        }
+        return std::max(most, at_least);
     }
 
     bool empty() noexcept override {
@@ -282,7 +280,8 @@ private:
     std::atomic<std::uint64_t> freed_seen_{0};
 
     alignas(2 * cache_line) std::atomic<std::uint64_t> released_{0};
-    std::atomic<unsigned> streak_{0};   // roughly how many were taken since the queue was last found empty
+    std::atomic<unsigned> streak_{0}; // roughly how many were taken since the queue was last found empty
+    mutable std::atomic<std::uint64_t> most_reported_{0}; // by surely_accepted()
     std::atomic<std::int64_t> dead_{0}; // briefly negative if a consumer meets an entry before its withdrawal
     spin_lock front_lock_;              // guards `front_`, and the notes in its jobs
     boost::intrusive::list<node> front_;

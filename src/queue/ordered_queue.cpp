@@ -33,10 +33,6 @@ public:
         return size() != 0 && take(out, [this] { return &order_->pop(); });
     }
 
-    bool pop_older(closure& out, time_point cutoff) noexcept override {
-        return take(out, [&] { return arrivals_.oldest_stamp() < cutoff ? erased(&arrivals_.oldest()) : nullptr; });
-    }
-
     bool evict(closure& out) noexcept override {
         return take(out, [this] {
             queued_facts* const victim = order_->victim();

@@ -66,12 +66,6 @@ public:
         return best && best->pop(out, false);
     }
 
-    bool pop_older(closure& out, time_point cutoff) noexcept override {
-        bool found = false;
-        for_each_part([&](task_queue& part) { found = found || part.pop_older(out, cutoff); });
-        return found;
-    }
-
     bool evict(closure& out) noexcept override {
         task_queue* worst = others_->size() != 0 ? others_.get() : nullptr;
         int priority = order_.lowest();

@@ -33,8 +33,6 @@ public:
     virtual result push(task& t, push_mode mode) = 0;
     // `linger` says that the producers are other threads, which it may pay to leave alone for a moment.
     virtual bool pop(closure& out, bool linger) noexcept = 0;
-    // Takes a task that was stamped before `cutoff`, if the oldest was.
-    virtual bool pop_older(closure& out, time_point cutoff) noexcept = 0;
     virtual bool evict(closure& out) noexcept { return pop(out, false); }
     // `j` was claimed or cancelled while in this queue.
     virtual void withdraw(job& j) noexcept = 0;
@@ -55,6 +53,8 @@ public:
     // These take no lock. The first two count the tasks that have ever entered, and left.
     virtual std::uint64_t accepted() const noexcept = 0;
     virtual std::uint64_t released() const noexcept = 0;
+    // The first may count a push that then fails. This is for the statistics, and never falls.
+    virtual std::uint64_t surely_accepted() const noexcept { return accepted(); }
     std::size_t size() const noexcept {
         const std::uint64_t entered = accepted(); // first, so that a reader never sees more than the capacity
         return excess(entered, released());

@@ -41,9 +41,21 @@ executor_schedule::executor_schedule(const asio::any_io_executor& executor, std:
     if (!executor)
         throw_invalid_argument("the scheduler's executor", "is empty");
     timer_.emplace(executor);
+    context_ = context_watch::of(asio::query(executor, asio::execution::context));
+}
+
+void executor_schedule::watch_context() noexcept {
+    if (!context_->add(*this))
+        lose_executor();
+}
+
+void executor_schedule::on_context_end() noexcept {
+    const auto held = std::move(held_for_context_end_);
+    lose_executor();
 }
 
 void executor_schedule::end() noexcept {
+    context_->remove(*this);
     executor_guard_.close();
     work outstanding;
     {

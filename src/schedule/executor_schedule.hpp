@@ -2,6 +2,7 @@
 
 #include "core/call_guard.hpp"
 #include "schedule/schedule_core.hpp"
+#include "task/context_watch.hpp"
 #include "time/alarm.hpp"
 
 #include <boost/asio/any_io_executor.hpp>
@@ -15,10 +16,13 @@ namespace sluice::detail {
 // which may block, it makes sure that the next will be seen to: by the timer, or by a spare pump that it posts.
 //
 // A pump is lost if the executor throws. An alarm then posts another, for as long as it takes.
-class executor_schedule : public schedule_core {
+class executor_schedule : public schedule_core, private context_watch::dependent {
 public:
     executor_schedule(const boost::asio::any_io_executor& executor, std::string name, error_handler on_error,
                       bool reports_one_shots = false);
+
+    // To be called once a shared_ptr owns this.
+    void watch_context() noexcept;
 
     // Afterwards the executor's context may go, while futures keep this object.
     void end() noexcept override;
@@ -28,12 +32,17 @@ private:
     using work = boost::asio::any_io_executor;
     class pending_pump;
 
+    bool hold() noexcept override { return (held_for_context_end_ = shared_from_this()) != nullptr; }
+    void on_context_end() noexcept override;
+
     void replan() noexcept override;
     void pump(const work& outstanding) noexcept;
     void set_timer(const work& outstanding) noexcept;
     void retry_later(work outstanding) noexcept;
     void retry() noexcept;
 
+    std::shared_ptr<context_watch> context_;
+    std::shared_ptr<schedule_core> held_for_context_end_;
     alarm retry_alarm_;
     std::atomic<bool> pump_posted_{false};
     std::atomic<bool> timer_lost_{false};

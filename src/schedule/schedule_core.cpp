@@ -19,8 +19,13 @@ void schedule_core::add(scheduled_job& j, start_time first_run, rhythm beat) {
     j.due.store(due, std::memory_order_relaxed);
     j.beat = beat;
     j.schedule = shared_from_this();
-
+    if (!j.failures())
+        j.prefer_failures(failures_.get());
     lock_type lock(lock_);
+    if (!has_executor_ && !closed_) {
+        lock.unlock();
+        return j.lose_executor();
+    }
     if (closed_) {
         lock.unlock();
         refuse();
@@ -131,7 +136,7 @@ schedule_core::due_run schedule_core::take_due(time_point now, bool with_periodi
 }
 
 void schedule_core::run(scheduled_job& j, run_observer& observer) noexcept {
-    const task_context context{task_frame::current_runner(), stop_.get_token()};
+    const task_context context{task_frame::current_runner(), stop_.get_token(), &coroutine_stops_};
     run_job(j, &context, observer);
 }
 
@@ -158,9 +163,10 @@ bool schedule_core::repeat(scheduled_job& j, const std::exception_ptr& error, bo
             job_finished_.notify_all();
     }
     const bool is_first = first(true) == &j;
+    const errc why = reason_to_cancel();
     lock.unlock();
     if (!goes_on)
-        j.cancel(errc::cancelled, false);
+        j.cancel(why, false);
     else if (is_first)
         replan();
     return goes_on;
@@ -175,7 +181,7 @@ bool schedule_core::may_help() const noexcept {
 }
 
 time_point schedule_core::runnable_at(const scheduled_job& j) const noexcept {
-    if (in_strand() || !may_help())
+    if (in_serial_executor() || !may_help())
         return never;
     const time_point time = now();
     const std::lock_guard lock(lock_);
@@ -212,11 +218,11 @@ void schedule_core::cancel_waiting_if(lock_type& lock, Predicate is_doomed) noex
         return;
     for (scheduled_job& j : doomed)
         erase(j);
-    while (!doomed.empty()) {
+    for (const errc why = reason_to_cancel(); !doomed.empty();) {
         job_ptr j(&doomed.front());
         doomed.pop_front();
         lock.unlock();
-        std::exchange(j, nullptr)->cancel(errc::cancelled, false);
+        std::exchange(j, nullptr)->cancel(why, false);
         lock.lock();
     }
     lock.unlock();
@@ -237,9 +243,24 @@ void schedule_core::close(survivors keep) noexcept {
     });
 }
 
-// A job that is being waited for may schedule another, so this goes round until it finds none.
-void schedule_core::cancel_and_wait() noexcept {
+void schedule_core::lose_executor() noexcept {
     lock_type lock(lock_);
+    has_executor_ = repeats_ = false;
+    cancel_waiting_if(lock, [](const scheduled_job&) { return true; });
+    lock.unlock();
+    std::vector<job_ptr> running;
+    persist(name_, [&] {
+        const lock_type again(lock_);
+        running.reserve(taken_.size());
+        for (scheduled_job& j : taken_)
+            running.emplace_back(&j);
+    });
+    for (const job_ptr& j : running)
+        j->lose_executor();
+}
+
+// Returns whether the calling thread is inside one of the jobs. Two jobs that both wait must not wait for each other.
+bool schedule_core::begin_awaiting() noexcept {
     ++awaiting_;
     bool is_in_own_job = false;
     for (scheduled_job& j : taken_) {
@@ -247,7 +268,13 @@ void schedule_core::cancel_and_wait() noexcept {
             is_in_own_job = j.awaits_the_others = true;
     }
     job_finished_.notify_all();
-    // Two jobs that both call this must not wait for each other.
+    return is_in_own_job;
+}
+
+// A job that is being waited for may schedule another, so this goes round until it finds none.
+void schedule_core::cancel_and_wait() noexcept {
+    lock_type lock(lock_);
+    const bool is_in_own_job = begin_awaiting();
     const auto is_awaited = [&](const scheduled_job& j) { return !(is_in_own_job && j.awaits_the_others); };
     for (bool has_cancelled = true; has_cancelled || std::ranges::any_of(taken_, is_awaited);) {
         if (!has_cancelled)
@@ -262,12 +289,28 @@ void schedule_core::cancel_and_wait() noexcept {
             taken_.push_front(j);
             job_ptr running(&j);
             lock.unlock();
-            running->cancel(errc::cancelled, true);
-            std::exchange(running, nullptr)->request_stop(); // it may have been cancelled without one before
+            std::exchange(running, nullptr)->cancel(errc::cancelled, true);
             lock.lock();
         }
     }
     --awaiting_;
+}
+
+// A coroutine is not waited for, since it may need this very thread in order to end.
+void schedule_core::tear_down() noexcept {
+    end();
+    stop_.request_stop();
+    coroutine_stops_.request();
+    lock_type lock(lock_);
+    const bool is_in_own_job = begin_awaiting();
+    job_finished_.wait(lock, [&] {
+        return std::ranges::all_of(taken_, [&](const scheduled_job& j) {
+            return j.is_coroutine() || j.reached(milestone::finished) || (is_in_own_job && j.awaits_the_others);
+        });
+    });
+    --awaiting_;
+    lock.unlock();
+    failures_->close();
 }
 
 void schedule_core::take_all(std::vector<task>& all) {

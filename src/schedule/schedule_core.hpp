@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/counter.hpp"
+#include "task/failure_sink.hpp"
 #include "task/run.hpp"
 #include "time/timetable.hpp"
 
@@ -28,7 +29,7 @@ public:
     // With `reports_one_shots`, their exceptions go to `on_error` as well.
     schedule_core(std::string name, error_handler on_error, bool reports_one_shots = false)
         : name_(std::move(name)), on_error_(std::move(on_error)), reports_one_shots_(reports_one_shots) {}
-    virtual ~schedule_core() = default;
+    virtual ~schedule_core() { failures_->close(); }
 
     virtual time_point now() const noexcept { return clock::now(); }
     virtual void add(scheduled_job& j, start_time first, rhythm beat);
@@ -36,8 +37,10 @@ public:
     void close(survivors keep) noexcept;
     // Cancels all, and lets go of the executor or thread.
     virtual void end() noexcept { close({}); }
-    void request_stop() noexcept { stop_.request_stop(); }
     void cancel_and_wait() noexcept;
+    // For the destructor of its owner: end(), a stop request, and a wait for the functions that other threads are
+    // running.
+    void tear_down() noexcept;
 
     // For scheduled_job.
     bool repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept;
@@ -58,6 +61,8 @@ protected:
     // Runs a job that has been taken, as a task of whatever pool the calling thread works for.
     void run(scheduled_job& j, run_observer& observer) noexcept;
     void take_all(std::vector<task>& all);
+    // No job will run from now on, so all settle with errc::shut_down, also those that are added later.
+    void lose_executor() noexcept;
     const std::string& name() const noexcept { return name_; }
 
     // These take no lock.
@@ -91,11 +96,15 @@ private:
     due_run take(scheduled_job& j) noexcept;
     template <class Predicate>
     void cancel_waiting_if(lock_type& lock, Predicate is_doomed) noexcept;
+    bool begin_awaiting() noexcept;
+    errc reason_to_cancel() const noexcept { return has_executor_ ? errc::cancelled : errc::shut_down; }
 
     const std::string name_;
     const error_handler on_error_;
     const bool reports_one_shots_;
+    const boost::intrusive_ptr<failure_sink> failures_{new failure_sink(name_, on_error_)};
     std::stop_source stop_;
+    stop_requests coroutine_stops_;
 
     mutable spin_lock lock_; // guards the rest; the atomic ones may also be read without it
     std::condition_variable_any job_finished_;
@@ -103,6 +112,7 @@ private:
     timetable periodic_; // has room for every series, also those that are running
     job_list taken_;
     bool closed_ = false;
+    bool has_executor_ = true;
     bool repeats_ = true;
     bool sealed_ = false; // for good: no later close() brings periodic jobs back
     unsigned awaiting_ = 0;

@@ -41,14 +41,15 @@ private:
 } // namespace detail
 
 scheduler::scheduler(const boost::asio::any_io_executor& executor, error_handler on_error)
-    : task_scheduler(std::make_shared<detail::executor_schedule>(executor, "scheduler", std::move(on_error))) {}
+    : task_scheduler(std::make_shared<detail::executor_schedule>(executor, "scheduler", std::move(on_error))) {
+    static_cast<detail::executor_schedule&>(*schedule_).watch_context();
+}
 
 scheduler::scheduler(manual_clock& clock, error_handler on_error)
     : task_scheduler(std::make_shared<detail::manual_schedule>(clock.time_, std::move(on_error))) {}
 
 scheduler::~scheduler() {
-    schedule_->end();
-    schedule_->request_stop();
+    schedule_->tear_down();
 }
 
 void scheduler::cancel_and_wait() {

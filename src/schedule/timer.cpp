@@ -52,8 +52,7 @@ timer::timer(std::string name, error_handler on_error) {
 }
 
 timer::~timer() {
-    cancel();
-    schedule_->request_stop();
+    schedule_->tear_down();
     static_cast<timer_schedule&>(*schedule_).thread.join();
 }
 

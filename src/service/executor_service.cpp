@@ -49,9 +49,18 @@ void change_sizes(std::shared_ptr<detail::service_core> core, const char* settin
 
 } // namespace
 
+task detail::hosted(std::type_identity<executor_service>, engine& e, task t) {
+    entrust(e.context(), t);
+    return holds_coroutine(t) ? starting_on(std::move(t), service_executor(engine_ref(e))) : std::move(t);
+}
+
+// A coroutine cannot be part of the caller, so it is offered even where a function would run inline.
 void detail::offer(engine& e, task&& t, bool may_run_inline) {
     auto& service = static_cast<service_core&>(e);
     if (service.is_worker()) {
+        may_run_inline = may_run_inline && !holds_coroutine(t);
+        if (may_run_inline && has_job(t))
+            job_in(t)->prefer_failures(&service.parts().entrance.failures());
         if (may_run_inline && !this_worker_binding.self->in_reactor)
             return run_here(service, t);
         if (may_run_inline)
@@ -69,6 +78,7 @@ executor_service::executor_service(options settings) {
         };
     }
     core_ = std::make_shared<detail::service_core>(*this, std::move(settings), std::move(on_reject));
+    core_->introduce_to_context();
     engine_ = detail::engine_ref(*core_);
     parts_ = core_->backend().pin();
 }

@@ -103,15 +103,16 @@ task service_backend::taken(bool found, const closure& c) noexcept {
     return found ? adopt(c) : task();
 }
 
-// A task in a hand-off already has its worker, so it is neither evicted nor shed.
+bool service_backend::is_saturated() const noexcept {
+    if (grows_on_demand_)
+        return core_.workers().is_at_max() && core_.load().get() >= core_.threads();
+    return !core_.workers().is_short() && core_.free_workers() <= tasks_->size();
+}
+
+// A task in a hand-off already has its worker, so it is not evicted.
 task service_backend::take_victim(const job*) noexcept {
     closure c{};
     return taken(!is_handoff_ && tasks_->evict_if_any(c), c);
-}
-
-task service_backend::take_older(time_point cutoff) noexcept {
-    closure c{};
-    return taken(!is_handoff_ && tasks_->pop_older(c, cutoff), c);
 }
 
 task service_backend::take_next() noexcept {
@@ -130,20 +131,21 @@ void service_backend::on_withdrawn() noexcept {
     core_.on_less_work();
 }
 
-std::uint64_t service_backend::accepted() const noexcept {
-    return tasks_->accepted() + core_.workers().first_tasks() + (schedule_ ? schedule_->accepted() : 0);
+std::uint64_t service_backend::accepted_outside_queue() const noexcept {
+    return core_.workers().first_tasks() + (schedule_ ? schedule_->accepted() : 0);
 }
 
 // What has ended is read first: a periodic task is accepted again before its run counts as completed.
 std::uint64_t service_backend::unfinished() const noexcept {
     const std::uint64_t ended = core_.workers().roster().stats().completed + core_.parts().tally.withdrawn();
-    return excess(accepted(), ended + excused_.load());
+    return excess(tasks_->accepted() + accepted_outside_queue(), ended + excused_.load());
 }
 
 lifecycle::remaining service_backend::remaining() noexcept {
     const auto lock = core_.workers().lock();
     // A thread that is starting may have a task with it, and a push that is half done shows only in empty().
-    return {.tasks = core_.workers().rules(lock).starting > 0 || !tasks_->empty() || unfinished() > 0,
+    return {.tasks = core_.workers().rules(lock).starting > 0 || !tasks_->empty() || unfinished() > 0 ||
+                     core_.workers().roster().has_guests(),
             .other_work = core_.has_continuations_or_io(),
             .workers = core_.workers().has_threads(lock)};
 }
@@ -168,7 +170,8 @@ void service_backend::begin_hand_back(std::vector<task>& out) {
 }
 
 void service_backend::stop_running_tasks() noexcept {
-    core_.runner().stop_all();
+    core_.runner().stop_functions();
+    core_.stop_coroutines();
 }
 
 void service_backend::refuse_own_thread(const char* call) const {
@@ -198,10 +201,21 @@ void service_backend::wait_idle() {
 }
 
 void service_backend::wait_for_no_work() {
-    core_.require_worker_for_backlog();
-    core_.wait_for_no_work();
+    awaited_handlers& handlers = *core_.parts().handlers;
+    // A handler may offer more tasks, so this goes round until none has run meanwhile.
+    std::uint64_t before = 0;
+    do {
+        before = handlers.progress();
+        core_.require_worker_for_backlog();
+        core_.wait_for_no_work();
+        await_handlers();
+    } while (handlers.progress() != before && !core_.parts().control.is_shutdown());
     if (schedule_) // or the termination that join() awaits next would never come
         schedule_->end_series_at_shutdown();
+}
+
+void service_backend::await_handlers() {
+    core_.parts().handlers->wait(this_task::get_stop_token());
 }
 
 bool service_backend::needs_this_thread(const job& j) noexcept {
@@ -223,7 +237,7 @@ statistics service_backend::stats() const {
     s.largest_threads = core_.workers().largest_size();
     (is_handoff_ ? s.active : s.queued) += tasks_->size();
     s.queued += schedule_ ? schedule_->waiting() : 0;
-    s.submitted = accepted();
+    s.submitted = tasks_->surely_accepted() + accepted_outside_queue();
     s.continuations_queued = core_.continuations_queued();
     return s;
 }

@@ -42,12 +42,12 @@ public:
 private:
     verdict accept_slowly(task& t, offer_mode mode, bool queue_was_full);
     verdict accept_by_rule(task& t, offer_mode mode);
-    std::uint64_t accepted() const noexcept;
+    std::uint64_t accepted_outside_queue() const noexcept;
     task taken(bool found, const closure& c) noexcept;
 
     std::string describe(const char* state) const override;
+    bool is_saturated() const noexcept override;
     task take_victim(const job*) noexcept override;
-    task take_older(time_point cutoff) noexcept override;
     task take_next() noexcept override;
     time_point oldest() noexcept override { return tasks_->oldest(); }
     void set_capacity(std::size_t capacity) noexcept override;
@@ -65,6 +65,7 @@ private:
     void refuse_own_coroutine() const override;
     void wait_idle() override;
     void wait_for_no_work() override;
+    void await_handlers() override;
     bool needs_this_thread(const job& j) noexcept override;
     void report(std::exception_ptr error) const noexcept override;
 

@@ -6,6 +6,16 @@
 
 namespace sluice::detail {
 
+namespace {
+
+admission_settings service_admission(options& settings, rejection_policy on_reject, const error_handler& on_error) {
+    admission_settings result = common_settings(settings, std::move(on_reject), on_error, alarm_clock::real());
+    result.queues_tasks = result.queue != queue_settings::kind::handoff;
+    return result;
+}
+
+} // namespace
+
 service_core::service_core(boost::asio::execution_context& context, options settings, rejection_policy on_reject)
     : engine(context, std::move(settings.name), std::move(settings.on_error)),
       on_thread_start_(std::move(settings.on_thread_start)), on_thread_stop_(std::move(settings.on_thread_stop)),
@@ -13,19 +23,24 @@ service_core::service_core(boost::asio::execution_context& context, options sett
       is_fifo_(!settings_of(settings.queue).make_order), workers_(*this, *this, lot(), settings),
       runner_(*this, *this, settings, workers_.grows_on_demand()),
       backend_(*this, settings_of(settings.queue), lot(), runner_, workers_.grows_on_demand()),
-      parts_(backend_, name(), common_settings(settings, std::move(on_reject), alarm_clock::real()),
+      parts_(backend_, name(), service_admission(settings, std::move(on_reject), on_error()),
              [this, hook = std::move(settings.on_terminated)] {
                  release_idle_waiters();
                  call_hook(*this, hook);
                  has_run_last_hook_ = true;
                  dependents_->end();
              }) {
+    parts_.handlers = std::make_shared<awaited_handlers>();
     const auto lock = workers_.lock();
     if (workers_.grows_on_demand())
         watchdog_.emplace(static_cast<stall_watchdog::client&>(*this), load_);
     else
         set_plain_queue(continuations_);
     workers_.change(lock, [](pool_rules&) {});
+}
+
+void service_core::introduce_to_context() noexcept {
+    dependents_->set_pool(parts_.entrance.failures(), std::shared_ptr<service_host>(shared_from_this(), this));
 }
 
 void service_core::apply(const pool_rules& rules) noexcept {
@@ -174,13 +189,29 @@ void service_core::on_coroutines_changed() noexcept {
     parts_.control.reconsider();
 }
 
+void service_core::add_guest(guest& g) noexcept {
+    workers_.roster().add(g);
+    on_coroutines_changed();
+}
+
+void service_core::remove_guest(guest& g) noexcept {
+    workers_.roster().remove(g);
+    on_coroutines_changed();
+}
+
+void service_core::stop_coroutines() noexcept {
+    runner_.stop_coroutines();
+    dependents_->stops().request();
+}
+
 // A coroutine task joins the roster and then looks at the state, and this does the opposite. So workers do not leave a
 // stopped service under a coroutine that was just starting.
 void service_core::follow_lifecycle() noexcept {
     const auto lock = workers_.lock();
     workers_.change(lock, [this](pool_rules& rules) {
         rules.state = parts_.control.state();
-        rules.has_coroutines = rules.state == run_state::stop && workers_.roster().has_coroutines();
+        const service_roster& roster = workers_.roster();
+        rules.has_coroutines = rules.state == run_state::stop && (roster.has_coroutines() || roster.has_guests());
     });
     lot().wake_all();
 }
@@ -224,8 +255,9 @@ void service_core::end_threads() noexcept {
     // The service may be owned by the captures of a continuation that its termination is cancelling on this thread.
     if (!task_frame::holds(*parts_.control.termination_event()) || !has_run_last_hook_)
         finish_tasks();
+    parts_.handlers->wait({});
     runner_.silence();
-    parts_.entrance.silence();
+    parts_.entrance.failures().close();
     workers_.join_last_thread();
 }
 
@@ -241,7 +273,7 @@ void service_core::finish_tasks() noexcept {
         workers_.roster().excuse_ending_coroutines();
     }
     parts_.control.request(run_state::finishing);
-    runner_.stop_coroutines();
+    stop_coroutines();
     if (self) {
         // This may be the only worker: it does its share here, and then the service ends without it.
         const task_frame as_worker(nullptr, nullptr);

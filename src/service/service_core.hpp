@@ -7,13 +7,17 @@
 
 namespace sluice::detail {
 
-class context_watch;
-
 // The engine of an executor_service. It owns the service's parts and its continuations, and passes on to each part the
 // events that concern it.
-class service_core final : public engine, private worker_group::client, private stall_watchdog::client {
+class service_core final : public engine,
+                           public service_host,
+                           private worker_group::client,
+                           private stall_watchdog::client {
 public:
     service_core(boost::asio::execution_context& context, options settings, rejection_policy on_reject);
+
+    // To be called once a shared_ptr owns this.
+    void introduce_to_context() noexcept;
 
     service_parts& parts() noexcept { return parts_; }
     service_backend& backend() noexcept { return backend_; }
@@ -60,6 +64,9 @@ public:
     void follow_lifecycle() noexcept;
     void on_state_entered() noexcept;
 
+    // Its own coroutine tasks, and the limiters that run on it.
+    void stop_coroutines() noexcept;
+
     // What join() waits for.
     void wait_for_no_work();
     // The destructor's part: finishes the tasks, and ends the threads.
@@ -87,6 +94,10 @@ private:
     void serve(service_worker& w) noexcept override;
     void on_workers_changed() noexcept override;
     void work_until_dismissed(service_worker& w) noexcept;
+
+    void add_guest(guest& g) noexcept override;
+    void remove_guest(guest& g) noexcept override;
+    const std::shared_ptr<awaited_handlers>& handlers() noexcept override { return parts_.handlers; }
 
     bool is_starved() noexcept override;
     void relieve_stall() noexcept override;

@@ -40,8 +40,25 @@ void service_roster::remove(coroutine_entry& c, bool failed, std::chrono::nanose
         no_coroutines_.notify_all();
 }
 
+void service_roster::add(service_host::guest& g) noexcept {
+    const std::lock_guard lock(mutex_);
+    guests_.push_back(g);
+}
+
+void service_roster::remove(service_host::guest& g) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (g.is_linked()) // else it was excused
+        guests_.erase(guests_.iterator_to(g));
+}
+
+bool service_roster::has_guests() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return !guests_.empty();
+}
+
 void service_roster::excuse_ending_coroutines() noexcept {
     const std::lock_guard lock(mutex_);
+    guests_.remove_if([](const service_host::guest& g) { return task_frame::holds(*g.task); });
     coroutines_.remove_and_dispose_if([](const coroutine_entry& c) { return task_frame::holds(*c.task); },
                                       [this](coroutine_entry*) { ++shared_.completed; });
 }

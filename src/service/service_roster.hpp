@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/service_worker.hpp"
+#include "task/context_watch.hpp"
 
 namespace sluice::detail {
 
@@ -19,6 +20,10 @@ public:
     void add(coroutine_entry& c, std::chrono::nanoseconds waited) noexcept;
     void remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept;
 
+    // The coroutine tasks of limiters, which are not counted.
+    void add(service_host::guest& g) noexcept;
+    void remove(service_host::guest& g) noexcept;
+    bool has_guests() const noexcept;
     // Counts as completed a coroutine task whose captures the calling thread is destroying, and the service with them.
     void excuse_ending_coroutines() noexcept;
 
@@ -45,6 +50,7 @@ private:
     mutable boost::intrusive::list<service_worker, boost::intrusive::base_hook<boost::intrusive::list_base_hook<>>>
         workers_;
     boost::intrusive::list<coroutine_entry> coroutines_;
+    boost::intrusive::list<service_host::guest> guests_;
     std::uint64_t coroutines_ended_ = 0;
     statistics shared_; // of the workers that have left, and of coroutine tasks
     const std::unique_ptr<timing_recorders> shared_timings_;

@@ -14,6 +14,8 @@ public:
 private:
     boost::asio::any_io_executor executor() override { return service_executor(engine_ref(runner_.pool_)); }
 
+    overload_control* overload() noexcept override { return &runner_.core_.parts().entrance.overload(); }
+
     void starting(job* j) override {
         entry_.task = j;
         runner_.core_.workers().roster().add(entry_, between(since_, start_));
@@ -118,6 +120,8 @@ public:
             core.parts().entrance.made_room();
     }
 
+    overload_control* overload() noexcept override { return &runner_.core_.parts().entrance.overload(); }
+
     std::unique_ptr<coroutine_observer> for_coroutine() override {
         return std::make_unique<suspending_observer>(runner_, since_);
     }
@@ -162,6 +166,7 @@ void service_runner::run_here(job& j) noexcept {
 void service_runner::withdraw(job& j, errc why) noexcept {
     const auto keep = pool_.shared_from_this(); // the service may terminate as soon as the job is counted
     core_.backend().remove(j);
+    core_.parts().entrance.overload().on_left(j);
     core_.parts().tally.withdrawn(fate_of(why));
     core_.backend().on_withdrawn();
 }

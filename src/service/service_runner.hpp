@@ -22,11 +22,11 @@ public:
     // Runs a loose job, which has waited since `since`, inside the calling task.
     void run_nested(job& j, time_point since) noexcept;
 
-    void stop_all() noexcept { stop_.request_stop(); }
-    void stop_coroutines() noexcept { coroutine_stop_.request_stop(); }
+    void stop_functions() noexcept { stop_.request_stop(); }
+    void stop_coroutines() noexcept { coroutine_stops_.request(); }
     void silence() noexcept { hooks_.silence(); }
 
-    bool may_nest() const noexcept override { return !in_strand(); }
+    bool may_nest() const noexcept override { return !in_serial_executor(); }
     bool is_single_threaded() const noexcept override { return pool_.has_only_one_thread(); }
 
 private:
@@ -63,8 +63,8 @@ private:
     const bool has_timings_;
     const bool observes_tasks_; // even a bare task needs more than a plain_observer
     std::stop_source stop_;
-    std::stop_source coroutine_stop_;
-    const task_context context_{this, stop_.get_token(), coroutine_stop_.get_token()};
+    stop_requests coroutine_stops_;
+    const task_context context_{this, stop_.get_token(), &coroutine_stops_};
 };
 
 } // namespace sluice::detail

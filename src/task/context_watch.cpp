@@ -1,26 +1,54 @@
 #include "task/context_watch.hpp"
 
-#include <sluice/detail/submit_calls.hpp>
+#include <boost/asio/strand.hpp>
 
 namespace sluice::detail {
 namespace {
 
 using boost::asio::execution_context;
 
+// Asio takes a lock to find a service, which each asynchronous operation would pay for. So a thread remembers the last
+// watch that it found. That holds until a watch is destroyed, after which another context may have the same address.
+struct found_watch {
+    const execution_context* context = nullptr;
+    context_watch* watch = nullptr;
+    std::size_t watches_destroyed = 0;
+};
+
+constinit std::atomic<std::size_t> watches_destroyed{0};
+constinit thread_local found_watch last_found;
+
+// Only enough of an executor to make a strand of.
+struct executor_of_context {
+    execution_context& query(boost::asio::execution::context_t) const noexcept { return *context; }
+    void execute(auto&&) const {}
+    bool operator==(const executor_of_context&) const noexcept = default;
+
+    execution_context* context;
+};
+
 // Asio shuts a context's services down newest first, so this one hears before the scheduler goes.
 class watch_service final : public execution_context::service {
 public:
     static inline execution_context::id id;
 
-    explicit watch_service(execution_context& owner) : service(owner) {}
-    ~watch_service() override { shutdown(); } // it may have been made during the shutdown
+    // The service of strands is made first, to go after this one too. Once it has gone, a strand destroys a handler
+    // inside the post, which may be on any thread.
+    explicit watch_service(execution_context& owner) : service(owner) {
+        boost::asio::make_strand(executor_of_context{&owner});
+    }
+
+    ~watch_service() override {
+        shutdown(); // it may have been made during the shutdown
+        ++watches_destroyed;
+    }
 
     const std::shared_ptr<context_watch> watch = std::make_shared<context_watch>();
 
 private:
     void shutdown() override {
         watch->end();
-        watch->executor_guard().close();
+        watch->operations().abandon_all();
     }
 };
 
@@ -35,8 +63,8 @@ public:
 
 private:
     void wake() noexcept override { boost::intrusive_ptr(this, false)->watch_->remove(*this); }
-    void hold() noexcept override { intrusive_ptr_add_ref(this); }
-    void on_context_end() noexcept override { boost::intrusive_ptr(this, false)->job_->cancel(errc::shut_down, true); }
+    bool hold() noexcept override { return intrusive_ptr_add_ref(this), true; }
+    void on_context_end() noexcept override { boost::intrusive_ptr(this, false)->job_->lose_executor(); }
 
     const std::shared_ptr<context_watch> watch_;
     const job_ptr job_;
@@ -44,8 +72,11 @@ private:
 
 } // namespace
 
-std::shared_ptr<context_watch> context_watch::of(execution_context& context) {
-    return boost::asio::use_service<watch_service>(context).watch;
+context_watch& context_watch::find(execution_context& context) {
+    const std::size_t destroyed = watches_destroyed.load(std::memory_order_relaxed);
+    if (last_found.context != &context || last_found.watches_destroyed != destroyed)
+        last_found = {&context, boost::asio::use_service<watch_service>(context).watch.get(), destroyed};
+    return *last_found.watch;
 }
 
 void context_watch::add(job& j) {
@@ -53,7 +84,7 @@ void context_watch::add(job& j) {
     if (add(*watched))
         j.attach(*watched.detach());
     else
-        j.cancel(errc::shut_down, true);
+        j.lose_executor();
 }
 
 bool context_watch::add(dependent& d) noexcept {
@@ -75,17 +106,17 @@ void context_watch::end() noexcept {
     while (!dependents_.empty()) {
         dependent& first = dependents_.front();
         dependents_.pop_front();
-        first.hold();
+        if (!first.hold())
+            continue;
         lock.unlock();
         first.on_context_end();
         lock.lock();
     }
 }
 
-void settle_at_termination(execution_context& context, job& j) {
-    // A service makes its watch when it is built. Any other context destroys the task, which settles it.
-    if (boost::asio::has_service<watch_service>(context))
-        context_watch::of(context)->add(j);
+bool context_watch::has_ended() const noexcept {
+    const std::lock_guard lock(lock_);
+    return has_ended_;
 }
 
 } // namespace sluice::detail

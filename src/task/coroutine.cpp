@@ -3,37 +3,20 @@
 #include "core/call_guard.hpp"
 #include "core/scope.hpp"
 #include "task/carried_context.hpp"
+#include "task/context_watch.hpp"
+#include "task/failure_sink.hpp"
 #include "task/serial_queue.hpp"
 
 #include <sluice/detail/make_job.hpp>
-#include <sluice/detail/submit_calls.hpp>
 
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/cancellation_state.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/multiple_exceptions.hpp>
 
 namespace sluice::detail {
 
 namespace asio = boost::asio;
-
-namespace {
-
-// Whether this is how a cancellation comes out of an awaited operation.
-bool is_cancellation(const std::exception_ptr& error) noexcept {
-    try {
-        std::rethrow_exception(error);
-    } catch (const boost::system::system_error& e) {
-        return e.code() == asio::error::operation_aborted || e.code() == errc::cancelled;
-    } catch (const asio::multiple_exceptions& e) { // from || and &&
-        return is_cancellation(e.first_exception());
-    } catch (...) {
-        return false;
-    }
-}
-
-} // namespace
 
 // One run of a coroutine task, and the serial executor that it runs on. The executor may outlive the task, for the I/O
 // objects and coroutines that the task leaves behind. Once the task has ended it is a plain strand.
@@ -62,7 +45,7 @@ public:
     void on_return(std::exception_ptr error) noexcept {
         if (error)
             hear_context();
-        if (error && job_->stop_requested() && is_cancellation(error))
+        if (error && job_->stop_requested() && is_cancellation(error, true))
             end(nullptr, false, errc::cancelled);
         else
             end(std::move(error), false, {});
@@ -111,44 +94,70 @@ private:
         if (own_observer_)
             own_observer_->outlasts_launch();
         hear_context();
+        persist("a coroutine task", [this] { context_watch_ = &context_watch::find(context()); });
+        await_stop_request();
+    }
+
+    // Those that have come meanwhile are delivered here, ahead of a completion that is already queued.
+    void await_stop_request() noexcept {
         add_reference(); // for wake()
-        if (!job_->attach_for_stop(*this)) {
-            remove_reference();                                // not the last: the launch has one
-            persist("a coroutine task", [this] { cancel(); }); // ahead of a completion that is already queued
+        while (!has_ended()) {
+            if (job_->attach_for_stop(*this))
+                return;
+            cancel();
         }
+        remove_reference(); // not the last: the turn has one
     }
 
     void on_token_wanted() noexcept override { hear_context(); }
 
     void hear_context() noexcept {
-        if (const task_context* context = std::exchange(unheard_context_, nullptr)) {
-            pool_stop_.emplace(context->stop, stop_job{job_});
-            coroutine_stop_.emplace(context->coroutine_stop, stop_job{job_});
-        }
+        const task_context* const context = std::exchange(unheard_context_, nullptr);
+        if (!context || !context->coroutine_stops)
+            return;
+        stops_ = context->coroutine_stops;
+        if (stops_->join(stop_listener_, *job_))
+            job_->request_stop();
     }
 
     // A cancellation signal is not thread-safe, so a stop request is posted to the coroutine's own executor. It is then
     // emitted while the coroutine is suspended, which is why one that comes between two operations is not lost.
     void wake() noexcept override {
         const boost::intrusive_ptr<coroutine_run> attached(this, false);
-        if (const call_guard::pass is_active(stop_guard_); is_active)
-            persist("a coroutine task", [&] { post([attached] { attached->cancel(); }); });
+        const call_guard::pass is_active(stop_guard_);
+        if (!is_active || !context_watch_)
+            return;
+        // A context that is being destroyed empties its queue without a lock.
+        if (const call_guard::pass has_context(context_watch_->executor_guard()); has_context) {
+            persist("a coroutine task", [&] {
+                post([attached] {
+                    attached->cancel();
+                    attached->await_stop_request();
+                });
+            });
+        }
     }
 
-    void cancel() {
-        if (!has_ended())
-            signal_.emit(asio::cancellation_type::terminal);
+    // If the coroutine has not run since the last cancellation, it will see the two as one. So it is owed another, for
+    // the clean-up that it begins when it does run.
+    void cancel() noexcept {
+        if (has_ended())
+            return;
+        ++cancellations_;
+        cancellations_owed_ += std::exchange(has_unseen_cancellation_, true);
+        persist("a coroutine task", [this] { signal_.emit(asio::cancellation_type::terminal); });
     }
 
     void end(std::exception_ptr error, bool vetoed, errc why) noexcept {
-        // These wait for a request that another thread is passing on, so nothing uses the executor for this task later.
-        if (kept_job_ && job_->detach_from_stop())
+        const bool was_waiting = kept_job_ && job_->detach_from_stop();
+        if (was_waiting)
             remove_reference(); // not the last: the caller has one
-        else if (kept_job_)
+        // This waits for a request that another thread is passing on, so nothing uses the executor for this task later.
+        if (kept_job_ && (!was_waiting || cancellations_ > 0))
             stop_guard_.close();
         unheard_context_ = nullptr;
-        pool_stop_.reset();
-        coroutine_stop_.reset();
+        if (stops_)
+            stops_->leave(stop_listener_);
         signal_.slot().clear(); // what an operation left there may hold this run's executor, and so this run
         job& j = *std::exchange(job_, nullptr);
         const auto own = std::move(own_observer_);
@@ -163,6 +172,7 @@ private:
     void enter() noexcept override {
         if (has_ended())
             return;
+        job_->resumed();
         context_error_ = values_.enter(*job_);
         if (own_observer_) {
             own_observer_->resuming(*job_);
@@ -178,11 +188,18 @@ private:
         values_.suspend();
         if (has_ended())
             kept_job_.reset();
+        else
+            job_->suspended();
     }
 
     void invoke(void (*call)(void*), void* h) override {
         const task_frame frame(job_, job_ ? &in_coroutine_ : nullptr);
+        const unsigned before = cancellations_;
         call(h);
+        if (cancellations_ == before && std::exchange(has_unseen_cancellation_, false) && cancellations_owed_ > 0) {
+            --cancellations_owed_;
+            cancel();
+        }
     }
 
     std::shared_ptr<void> own_context_; // that of the inner executor, if the task was given one of its own
@@ -196,11 +213,15 @@ private:
     std::exception_ptr context_error_;
     bool is_spawning_ = false; // if the launch throws, start() ends the task with that exception
     bool is_resumed_ = false;
+    bool has_unseen_cancellation_ = false;
+    unsigned cancellations_ = 0;
+    unsigned cancellations_owed_ = 0;
     call_guard stop_guard_;
+    context_watch* context_watch_ = nullptr; // from the first suspension; the task ends before it goes
     asio::cancellation_signal signal_;
-    const task_context* unheard_context_ = nullptr; // that of the launch, until the two below listen to it
-    std::optional<std::stop_callback<stop_job>> pool_stop_;
-    std::optional<std::stop_callback<stop_job>> coroutine_stop_;
+    const task_context* unheard_context_ = nullptr; // that of the launch, until the task listens to it
+    stop_requests* stops_ = nullptr;
+    stop_requests::listener stop_listener_;
 };
 
 // It is made before the run's executor has been given to anyone.
@@ -272,17 +293,22 @@ std::unique_ptr<coroutine_observer> observer_on_executor::for_coroutine() {
     struct on_executor final : coroutine_observer {
         explicit on_executor(asio::any_io_executor e) noexcept : where(std::move(e)) {}
         asio::any_io_executor executor() override { return std::move(where); }
-        void ended(run_result) noexcept override {}
+        void starting(job* j) override { failures = j->failures(); }
+        void ended(run_result result) noexcept override {
+            if (result.unclaimed)
+                failure_sink::report(failures, std::move(result.unclaimed));
+        }
 
         asio::any_io_executor where;
+        failure_sink* failures = nullptr;
     };
     return std::make_unique<on_executor>(executor_);
 }
 
-void run_on(task& t, const asio::any_io_executor& executor) {
+// A coroutine outlasts the calling task, and so is no part of it.
+void run_on(job& j, const asio::any_io_executor& executor) noexcept {
     observer_on_executor observer(executor);
-    closure c = release(t);
-    run_task(c, task_frame::current_context(), observer);
+    run_job(j, j.is_coroutine() ? nullptr : task_frame::current_context(), observer);
 }
 
 } // namespace sluice::detail

@@ -20,7 +20,7 @@ public:
     virtual void suspending() noexcept {}
 };
 
-// For a job that has a future, and so needs nothing but an executor in case it is a coroutine.
+// For a job that nobody counts, and which so needs nothing but an executor in case it is a coroutine.
 class observer_on_executor final : public run_observer {
 public:
     explicit observer_on_executor(const boost::asio::any_io_executor& executor) noexcept : executor_(executor) {}
@@ -31,6 +31,9 @@ public:
 private:
     const boost::asio::any_io_executor& executor_;
 };
+
+// Runs such a job here. If it is a coroutine, it goes on on `executor`.
+void run_on(job& j, const boost::asio::any_io_executor& executor) noexcept;
 
 // Runs a coroutine job that has been started, up to its first suspension. Returns an exception, with the observer
 // untold, if there was no memory for it.

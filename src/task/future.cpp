@@ -24,6 +24,7 @@ void await_value(job& j, time_point deadline) {
         throw_error(errc::timed_out, "the wait for a future");
     if (!j.succeeded())
         std::rethrow_exception(j.exception());
+    j.require_value();
 }
 
 } // namespace sluice::detail

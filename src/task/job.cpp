@@ -1,8 +1,12 @@
+#include "task/failure_sink.hpp"
 #include "task/job_details.hpp"
 #include "task/task_frame.hpp"
 #include "task/task_slot.hpp"
 
 #include <boost/assert.hpp>
+
+#include <climits>
+#include <future>
 
 namespace sluice::detail {
 namespace {
@@ -11,6 +15,14 @@ namespace {
 constexpr closure_ops remains_ops{[](closure& c) { job_ptr(c.as<job*>(), false)->destroy_callable(); },
                                   [](closure& c) noexcept { job_ptr(c.as<job*>(), false)->destroy_callable(); }, false,
                                   true};
+
+[[noreturn]] void throw_value_taken() {
+    struct value_taken : std::future_error {
+        value_taken() : future_error(std::future_errc::future_already_retrieved) {}
+        const char* what() const noexcept override { return "sluice: the value has been moved out of the future"; }
+    };
+    throw value_taken();
+}
 
 } // namespace
 
@@ -80,6 +92,8 @@ bool job::finish(std::exception_ptr error, errc why) noexcept {
     announce(lock, milestone::finished);
     if (is_unread)
         discard_outcome();
+    if (error && why == errc{}) // a cancel has taken its place in the future, so nobody can read it
+        report_unread(std::move(error));
     return decides;
 }
 
@@ -123,8 +137,13 @@ bool job::expire_unstarted(errc why) noexcept {
 
 bool job::cancel(errc why, bool stop) noexcept {
     lock_type lock(lock_);
-    if (reached(milestone::decided))
+    if (reached(milestone::decided)) {
+        if (stop && phase_ == phase::running) {
+            lock.unlock();
+            request_stop();
+        }
         return false;
+    }
     if (phase_ != phase::running) {
         stop_requested_ = stop_requested_ || stop;
         end_unstarted(lock, why);
@@ -172,11 +191,29 @@ void job::interrupt(bool may_stop) noexcept {
         request_stop();
 }
 
+// This and suspended() both exchange the activity, so whichever comes second sees the other, and cancels.
+void job::lose_executor() noexcept {
+    if (!cancel_unstarted(errc::shut_down) && activity_.exchange(activity::has_no_executor) == activity::suspended)
+        cancel(errc::shut_down, true);
+}
+
+void job::resumed() noexcept {
+    if (activity_.load(std::memory_order_relaxed) == activity::suspended)
+        activity_.store(activity::executing, std::memory_order_relaxed);
+}
+
+void job::suspended() noexcept {
+    if (activity_.exchange(activity::suspended) == activity::has_no_executor)
+        cancel(errc::shut_down, true);
+}
+
 void job::request_stop() noexcept {
     lock_type lock(lock_);
     stop_requested_ = true;
     std::stop_source source = stop_; // it has no state if nobody has asked for the token
     job_waiter* const waiter = std::exchange(stop_waiter_, nullptr);
+    if (!waiter && unheard_stops_ < UCHAR_MAX)
+        ++unheard_stops_;
     lock.unlock();
     const task_frame holding(*this); // the user's stop callbacks run here
     source.request_stop();
@@ -187,9 +224,11 @@ void job::request_stop() noexcept {
 bool job::attach_for_stop(job_waiter& w) noexcept {
     const std::lock_guard lock(lock_);
     BOOST_ASSERT(!stop_waiter_);
-    if (!stop_requested_)
+    if (unheard_stops_ > 0)
+        --unheard_stops_;
+    else
         stop_waiter_ = &w;
-    return !stop_requested_;
+    return stop_waiter_ != nullptr;
 }
 
 bool job::detach_from_stop() noexcept {
@@ -219,7 +258,8 @@ std::stop_token job::stop_token() {
 
 std::exception_ptr job::exception() {
     BOOST_ASSERT(reached(milestone::decided) && !succeeded_);
-    mark_read();
+    if (error_ == errc{})
+        mark_read();
     return exception_ ? exception_ : make_error(error_, "the task");
 }
 
@@ -229,6 +269,21 @@ std::exception_ptr job::take_exception() noexcept {
     } catch (...) {
         return std::current_exception();
     }
+}
+
+void job::require_value() const {
+    if (is_value_taken_.load(std::memory_order_relaxed))
+        throw_value_taken();
+}
+
+void job::take_value() {
+    if (is_value_taken_.exchange(true, std::memory_order_relaxed))
+        throw_value_taken();
+}
+
+void job::prefer_failures(failure_sink* sink) noexcept {
+    if (sink && (!failures_ || sink->has_hook() || !failures_->has_hook()))
+        failures_ = sink;
 }
 
 // Where it can, the reader's own thread destroys the exception. ThreadSanitizer cannot see the count inside an
@@ -247,11 +302,13 @@ void job::discard_outcome() noexcept {
     destroy_result();
     if (!exception_)
         return;
-    std::exception_ptr error = std::exchange(exception_, nullptr);
-    if (error_ != errc{} || is_read_.load(std::memory_order_relaxed))
-        return;
-    if (const auto service = owner())
-        service->report_unobserved(std::move(error));
+    if (std::exception_ptr error = std::exchange(exception_, nullptr); error_ == errc{})
+        report_unread(std::move(error));
+}
+
+void job::report_unread(std::exception_ptr error) noexcept {
+    if (!is_read_.load(std::memory_order_relaxed) && !is_cancellation(error, stop_requested()))
+        failure_sink::report_unread(failures_.get(), std::move(error));
 }
 
 // Wakes the waiters one at a time, so that the lock is never held for longer than it takes to unlink one.

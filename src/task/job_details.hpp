@@ -3,6 +3,8 @@
 #include <sluice/carry.hpp>
 #include <sluice/detail/job.hpp>
 
+#include <optional>
+
 namespace sluice::detail {
 
 // The steady clock, or a manual one.
@@ -25,25 +27,46 @@ public:
     virtual void expect_disposals(const std::function<void()>& drop) noexcept { drop(); }
     // Destroys `remains`, which holds the captures of an expired task, wherever that is safe.
     virtual void dispose(task /*remains*/) noexcept {}
-    virtual void report_unobserved(std::exception_ptr) noexcept {}
 
 protected:
     ~task_owner() = default;
 };
+
+class shed_entry;
 
 // What few jobs have, kept apart so that the rest stay small. It goes wherever the task goes.
 struct job_details : recycled {
     bool has_deadline() const noexcept { return start_by != never || end_by != never; }
 
     std::string label;
-    std::string key;
+    std::optional<std::string> key;
     bool has_alarm = false;     // its deadlines are being watched
-    time_point offered = never; // on a service with timings, for a waiter that runs it
+    bool had_to_wait = false;   // it has a timeout, and found no place or worker free
+    shed_entry* shed = nullptr; // on a service that sheds, until it starts or leaves
+    time_point offered = never; // when it was last offered to a service
+    time_point started = never; // if it has a timeout
     time_point start_by = never;
     time_point end_by = never;
     std::shared_ptr<time_source> clock; // of the two deadlines
     std::unique_ptr<carried_value> context;
     std::weak_ptr<task_owner> owner; // guarded by the job's lock
 };
+
+// `j` may be null.
+inline std::optional<std::string_view> key_of(const job* j) noexcept {
+    if (j && j->details() && j->details()->key)
+        return *j->details()->key;
+    return std::nullopt;
+}
+
+inline bool has_timeout(const job& j) noexcept {
+    return j.details() && j.details()->end_by != never;
+}
+
+// For whoever is offering `j`, which may be null: it has found no place or worker free.
+inline void note_wait(job* j) noexcept {
+    if (j && has_timeout(*j))
+        j->edit_details().had_to_wait = true;
+}
 
 } // namespace sluice::detail

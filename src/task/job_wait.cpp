@@ -80,7 +80,6 @@ void wait_until_finished(job& j) noexcept {
 
 bool cancel_and_wait(job& j) {
     const bool cancelled = j.cancel(errc::cancelled, true);
-    j.request_stop(); // it may have been cancelled without one before
     if (const auto owner = j.is_coroutine() && j.is_running() && !task_frame::holds(j) ? j.owner() : nullptr;
         owner && owner->needs_this_thread(j))
         throw_error(errc::would_deadlock, "the only thread that could end a coroutine task waits for it");

@@ -27,7 +27,10 @@ void expire_if_overdue(job& j) noexcept {
 }
 
 bool start_run(job& j, run_observer& observer) noexcept {
-    const errc late = overdue(j);
+    errc late = overdue(j);
+    if (overload_control* service = j.details() ? observer.overload() : nullptr;
+        service && !service->may_start(j) && late == errc{})
+        late = errc::timed_out;
     if (late == errc{} && j.start())
         return true;
     // The observer comes first: a capture's destructor may destroy the service, which waits for this task to be
@@ -48,7 +51,11 @@ void end_run(job& j, const task_context* context, run_observer& observer, std::e
             observer.returned(result);
         } else {
             j.destroy_callable();
+            if (overload_control* service = has_timeout(j) ? observer.overload() : nullptr)
+                service->has_run(j, j.reached(milestone::decided) && j.error() == errc::timed_out);
             observer.returned(result);
+            if (vetoed) // the hook's exception has been reported
+                j.mark_read();
             // A job with no future keeps no exception, which would otherwise be destroyed wherever the job is.
             if (!j.finish(j.has_future() ? std::move(error) : nullptr, why))
                 result.timed_out = j.error() == errc::timed_out;

@@ -17,6 +17,18 @@ struct run_result {
     bool timed_out = false; // its future settled with errc::timed_out while it ran
 };
 
+// What a service needs to see of the tasks that have job_details, in order to cope with overload.
+class overload_control {
+public:
+    // False makes the task time out instead.
+    virtual bool may_start(job& j) noexcept = 0;
+    // Only for a task with a timeout.
+    virtual void has_run(const job& j, bool timed_out) noexcept = 0;
+
+protected:
+    ~overload_control() = default;
+};
+
 // Whoever has a task run. It gets either skipped(), or starting(), returned() and ended() in that order.
 class run_observer {
 public:
@@ -30,6 +42,8 @@ public:
     // A coroutine task outlasts the call, so it gets an observer of its own, which hears all the above instead. Null
     // means that there is no executor: the coroutine then runs to its end inside the call, and this one hears of it.
     virtual std::unique_ptr<coroutine_observer> for_coroutine();
+    // Null unless the task is run for a service or a limiter.
+    virtual overload_control* overload() noexcept { return nullptr; }
 
 protected:
     ~run_observer() = default;

@@ -47,6 +47,7 @@ public:
 private:
     serial_queue& queue_;
     const serial_queue* const outer_;
+    const inside<serial_queue> here_{queue_};
 };
 
 serial_queue::serial_queue(const asio::any_io_executor& inner) : inner_(plain_form_of(inner)), loop_(loop_in(inner_)) {}

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/inside.hpp"
+
 #include <sluice/detail/counted.hpp>
 #include <sluice/detail/loop_executor.hpp>
 #include <sluice/detail/posted_operation.hpp>
@@ -23,6 +25,12 @@ public:
     virtual ~serial_queue();
 
     boost::asio::any_io_executor get_executor();
+    boost::asio::execution_context& context() const noexcept {
+        return boost::asio::query(inner_, boost::asio::execution::context);
+    }
+
+    // Whether the calling thread is inside a handler of any serial_queue.
+    static bool is_inside_any() noexcept { return innermost_turn != nullptr; }
 
     template <class F>
     void post(F&& f) {
@@ -166,9 +174,12 @@ public:
     executor<false> require(outstanding_work::untracked_t) const noexcept { return {*queue_, never_blocks_}; }
 
     blocking query(blocking) const noexcept { return never_blocks_ ? blocking(blocking::never) : blocking::possibly; }
-    boost::asio::execution_context& query(boost::asio::execution::context_t context) const noexcept {
-        return boost::asio::query(queue_->inner_, context);
+    boost::asio::execution_context& query(boost::asio::execution::context_t) const noexcept {
+        return queue_->context();
     }
+
+    // Also from further in, such as from a handler of another queue that one of its own has dispatched.
+    bool running_in_this_thread() const noexcept { return inside<serial_queue>::count(*queue_) > 0; }
 
     template <class F>
     void execute(F f) const {

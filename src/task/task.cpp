@@ -28,13 +28,17 @@ task to_task(job_ptr j) noexcept {
     return task_of(std::move(j), job_ops);
 }
 
+bool holds_coroutine(task& t) noexcept {
+    return has_job(t) && job_in(t)->is_coroutine();
+}
+
 task with_job(task t) {
     if (job_in(t))
         return t;
     const int priority = priority_of(closure_of(t));
     job_ptr j(new callable_job<void, bare_body>(std::in_place, bare_body{std::move(t)}));
     j->set_priority(priority);
-    j->set_futureless();
+    j->set_has_future(false);
     return to_task(std::move(j));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "task/stop_requests.hpp"
 #include "task/task_runner.hpp"
 
 #include <utility>
@@ -18,8 +19,8 @@ protected:
 // What the tasks of one pool, limiter or scheduler share. Any of it may be missing.
 struct task_context {
     task_runner* runner = nullptr;
-    std::stop_token stop = {};           // stops them all; it is also the token of those that have no job
-    std::stop_token coroutine_stop = {}; // stops only the coroutine tasks
+    std::stop_token stop = {};                // stops the functions; it is also the token of those that have no job
+    stop_requests* coroutine_stops = nullptr; // it must outlive the coroutine tasks
     detail::token_user* token_user = nullptr;
 };
 
@@ -52,8 +53,8 @@ public:
 
     ~task_frame() {
         innermost = outer_;
-        if (links_) [[unlikely]]
-            drop_links();
+        if (links_ || is_indexed_) [[unlikely]]
+            clean_up();
     }
 
     static const task_frame* current() noexcept { return innermost; }
@@ -78,9 +79,7 @@ public:
         return false;
     }
 
-    static bool holds(const job& j) noexcept {
-        return any([&](const job& held) { return &held == &j; });
-    }
+    static bool holds(const job& j) noexcept;
 
     // The same for the thread of this frame, as of when it was the innermost.
     bool is_inside(const job& j) const noexcept {
@@ -93,7 +92,8 @@ public:
 private:
     struct stop_links;
 
-    void drop_links() noexcept;
+    static void index_frames() noexcept;
+    void clean_up() noexcept;
 
     static inline constinit thread_local task_frame* innermost = nullptr;
 
@@ -103,6 +103,7 @@ private:
     task_frame* const outer_;
     const std::stop_token* const waiter_stop_ = nullptr;
     stop_links* links_ = nullptr; // made when a task first asks for its token, so that the others pay nothing
+    bool is_indexed_ = false;     // see holds(); if it is, so are all the frames outside it
 };
 
 } // namespace sluice::detail

@@ -2,6 +2,9 @@
 
 #include "core/thread.hpp"
 #include "time/alarm.hpp"
+#include "time/fork.hpp"
+
+#include <boost/intrusive/list.hpp>
 
 #include <list>
 
@@ -13,17 +16,35 @@ namespace {
 
 // One thread does the work while alarms are brief. But ringing may run user code, such as a capture's destructor, so
 // whenever one thread rings and more alarms are set, another watches, and takes over if the first is slow to return.
+//
+// On a busy machine a thread is also slow for want of a CPU, and more threads would only make that worse. So just a few
+// may ring at once, and a few more for each that has been at one alarm for far longer than a turn on a CPU takes to
+// come.
 class real_clock final : public alarm_clock {
 public:
     ~real_clock() override {
+        pause();
+        destroyed_here = this;
+    }
+
+    // Ends the threads, until each call of this has been matched by one of resume().
+    void pause() noexcept {
         lock_type held = lock();
-        is_stopped_ = true;
+        ++pauses_;
+        ++generation_;
+        has_started_.store(false, std::memory_order_relaxed);
         watcher_woken_.notify_all();
         spare_woken_.notify_all();
+        std::list<os_thread> ending = std::exchange(threads_, {});
         held.unlock();
-        for (os_thread& thread : threads_)
+        for (os_thread& thread : ending)
             thread.join();
-        destroyed_here = this;
+    }
+
+    void resume() noexcept {
+        const lock_type held = lock();
+        if (--pauses_ == 0 && first_due() != never)
+            on_set(first_due());
     }
 
     time_point now() const noexcept override { return clock::now(); }
@@ -32,13 +53,18 @@ public:
         if (has_started_.load(std::memory_order_acquire))
             return;
         const lock_type held = lock();
-        if (threads_.empty())
+        if (threads_.empty() && pauses_ == 0)
             add_thread();
     }
 
 private:
-    // How long alarms wait for a thread that is ringing. It shrinks as more are stuck, so a crowd is soon got through.
-    static constexpr std::chrono::microseconds patience{1000};
+    struct ringer : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
+        time_point since;
+    };
+
+    static constexpr std::chrono::milliseconds patience{1}; // how long alarms wait for a thread that is ringing
+    static constexpr std::chrono::milliseconds stuck_after{200};
+    static constexpr std::size_t few_ringers = 3;
     static constexpr std::size_t most_threads = 1024;
     // The clock's last user may let go of it on one of its own threads, which must then not touch it again.
     static inline constinit thread_local const real_clock* destroyed_here = nullptr;
@@ -50,7 +76,7 @@ private:
                 watcher_woken_.notify_one();
         } else if (has_spare_) {
             spare_woken_.notify_one();
-        } else if (starting_ == 0 && threads_.size() < most_threads) {
+        } else if (starting_ == 0 && pauses_ == 0 && threads_.size() < most_threads) {
             try {
                 add_thread();
             } catch (const std::exception&) { // the threads that exist ring it late, or a later call starts one
@@ -60,20 +86,29 @@ private:
 
     void add_thread() {
         std::list<os_thread> fresh(1);
-        fresh.front() = start_helper_thread("sluice-alarms", [this, self = fresh.begin()] { serve(self); });
+        fresh.front() = start_helper_thread("sluice-alarms",
+                                            [this, self = fresh.begin(), born = generation_] { serve(self, born); });
         threads_.splice(threads_.end(), fresh);
         ++starting_;
         has_started_.store(true, std::memory_order_release);
     }
 
-    void serve(std::list<os_thread>::iterator self) noexcept {
+    // When one more thread may begin to ring.
+    time_point room_to_ring() const noexcept {
+        const std::size_t must_be_stuck = ringers_.size() / few_ringers;
+        if (must_be_stuck == 0)
+            return time_point::min();
+        return std::next(ringers_.begin(), static_cast<std::ptrdiff_t>(must_be_stuck - 1))->since + stuck_after;
+    }
+
+    void serve(std::list<os_thread>::iterator self, unsigned generation) noexcept {
         prctl(PR_SET_TIMERSLACK, 1UL); // the default would make each alarm 50 microseconds late
         lock_type held = lock();
         --starting_;
-        for (bool has_just_rung = false; !is_stopped_;) {
+        for (bool has_just_rung = false; generation == generation_;) {
             time_point next = first_due();
-            if (ringing_ > 0 && !std::exchange(has_just_rung, false))
-                next = std::max(next, last_ring_ + patience / ringing_);
+            if (!std::exchange(has_just_rung, false) && !ringers_.empty())
+                next = std::max({next, last_ring_ + patience, room_to_ring()});
             if (const time_point time = now(); next <= time) {
                 if (!ring_first(held, time))
                     return;
@@ -99,10 +134,11 @@ private:
 
     // Returns false if the clock has been destroyed.
     bool ring_first(lock_type& held, time_point time) noexcept {
+        ringer self;
         {
             const ringing first = take_first();
-            ++ringing_;
-            last_ring_ = time;
+            ringers_.push_back(self);
+            last_ring_ = self.since = time;
             if (first_due() != never)
                 on_set(std::max(first_due(), time + patience));
             held.unlock();
@@ -112,7 +148,7 @@ private:
         if (destroyed_here == this)
             return false;
         held.lock();
-        --ringing_;
+        ringers_.erase(ringers_.iterator_to(self));
         return true;
     }
 
@@ -123,30 +159,75 @@ private:
     std::condition_variable spare_woken_;
     time_point watching_until_;
     time_point last_ring_;
+    boost::intrusive::list<ringer> ringers_; // oldest first
     unsigned starting_ = 0;
-    unsigned ringing_ = 0;
+    unsigned pauses_ = 0;
+    unsigned generation_ = 0;  // a thread ends when this changes
     bool has_watcher_ = false; // a thread sleeps until the next alarm
     bool has_spare_ = false;   // a thread sleeps until there is no watcher
-    bool is_stopped_ = false;
+};
+
+struct clock_registry {
+    // It is never destroyed, so the destructors of statics can still make services.
+    static clock_registry& get() {
+        static auto& shared = *new clock_registry;
+        return shared;
+    }
+
+    // A child that was forked without notice has none of the clock's threads, and gets a clock of its own.
+    std::shared_ptr<real_clock> find() const noexcept { return process == getpid() ? timekeeper.lock() : nullptr; }
+
+    std::mutex mutex; // guards the rest
+    std::weak_ptr<real_clock> timekeeper;
+    pid_t process = 0;
+};
+
+// A child has only the thread that forked. So the clock's own end before the fork, and both processes start new ones.
+class fork_service final : public boost::asio::execution_context::service {
+public:
+    static inline boost::asio::execution_context::id id;
+
+    explicit fork_service(boost::asio::execution_context& owner) : service(owner) {}
+    ~fork_service() override { shutdown(); }
+
+private:
+    void shutdown() override {
+        if (const std::shared_ptr<real_clock> paused = std::move(paused_))
+            paused->resume();
+    }
+
+    void notify_fork(boost::asio::execution_context::fork_event event) override {
+        clock_registry& registry = clock_registry::get();
+        std::unique_lock lock(registry.mutex);
+        if (event != boost::asio::execution_context::fork_prepare) {
+            if (paused_)
+                registry.process = getpid();
+            lock.unlock();
+            shutdown();
+        } else if (!paused_ && (paused_ = registry.find())) {
+            lock.unlock();
+            paused_->pause();
+        }
+    }
+
+    std::shared_ptr<real_clock> paused_;
 };
 
 } // namespace
 
 std::shared_ptr<alarm_clock> alarm_clock::real() {
-    struct registry {
-        std::mutex mutex; // guards the rest
-        std::weak_ptr<alarm_clock> timekeeper;
-        pid_t process = 0; // the clock's threads do not exist in a forked child, which gets a clock of its own
-    };
-    static auto& shared = *new registry; // never destroyed, so the destructors of statics can still make services
-
+    clock_registry& shared = clock_registry::get();
     const std::lock_guard lock(shared.mutex);
-    std::shared_ptr<alarm_clock> timekeeper = shared.process == getpid() ? shared.timekeeper.lock() : nullptr;
+    std::shared_ptr<real_clock> timekeeper = shared.find();
     if (!timekeeper) {
         shared.timekeeper = timekeeper = std::make_shared<real_clock>();
         shared.process = getpid();
     }
     return timekeeper;
+}
+
+void keep_alarms_across_fork(boost::asio::execution_context& context) {
+    boost::asio::use_service<fork_service>(context);
 }
 
 } // namespace sluice::detail

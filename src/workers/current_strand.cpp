@@ -1,9 +1,11 @@
 #include "workers/current_strand.hpp"
 
 #include "core/report.hpp"
+#include "task/serial_queue.hpp"
 #include "workers/private_member.hpp"
 
 #include <boost/asio/detail/strand_executor_service.hpp>
+#include <boost/asio/detail/strand_service.hpp>
 #include <boost/assert.hpp>
 
 namespace sluice::detail {
@@ -36,6 +38,11 @@ struct failure : scheduler_operation {
 
 bool in_strand() noexcept {
     return asio::detail::call_stack<strand_impl>::top() != nullptr;
+}
+
+bool in_serial_executor() noexcept {
+    using io_context_strand = asio::detail::strand_service::strand_impl;
+    return in_strand() || serial_queue::is_inside_any() || asio::detail::call_stack<io_context_strand>::top();
 }
 
 // Only the thread inside a strand touches its ready queue, and it runs what is there before it touches anything else.

@@ -4,8 +4,9 @@
 
 namespace sluice::detail {
 
-// Whether the calling thread is inside a handler of any strand.
+// Whether the calling thread is inside a handler of an asio::strand, and of that or any other kind of serial executor.
 bool in_strand() noexcept;
+bool in_serial_executor() noexcept;
 
 // Ends the program, naming `pool`, if the handler that the calling thread is inside ever returns to its strand, which
 // would then use the pool's destroyed services. A handler that has called exit() never does. `pool` must stay valid.

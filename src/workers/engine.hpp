@@ -52,12 +52,13 @@ public:
     const std::string& name() const noexcept { return name_; }
     bool is_worker() const noexcept { return this_worker_binding.pool == this; }
     bool has_free_worker() const noexcept { return lot_.has_idle_worker(); }
+    std::uint64_t free_workers() const noexcept { return lot_.idle_workers(); }
     // For a worker: whether it may stand back for a moment, with next to nothing queued and another CPU to run.
     bool has_time_to_spare() const noexcept {
         return cpus_ > 1 && plain_queue_ && plain_queue_->size() + tasks_queued() <= 1;
     }
     void report(std::exception_ptr error) const noexcept { detail::report(on_error_, name_, std::move(error)); }
-    bool has_error_handler() const noexcept { return on_error_ != nullptr; }
+    const error_handler& on_error() const noexcept { return on_error_; }
     // Throws deadlock_error on a worker.
     void refuse_worker(const char* call) const;
 

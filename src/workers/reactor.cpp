@@ -4,6 +4,9 @@
 
 #include <boost/asio/detail/concurrency_hint.hpp>
 #include <boost/assert.hpp>
+#if BOOST_VERSION >= 108700
+#include <boost/asio/config.hpp>
+#endif
 
 #include <algorithm>
 
@@ -72,6 +75,11 @@ reactor::reactor(asio::execution_context& context, client& c)
     task_factory_of(scheduler_) = on_first_io_object;
     task_interrupted_of(scheduler_) = false;
     scheduler_.work_started();
+#if BOOST_VERSION >= 108700
+    // With this setting the scheduler never signals its condition variable, so only epoll can end a wait.
+    if (asio::config(context).get("scheduler", "wait_usec", -1L) == 0)
+        scheduler_.init_task();
+#endif
 }
 
 // The scheduler calls this with its mutex held.

@@ -8,7 +8,7 @@ if(ROUTE STREQUAL "fetch")
 elseif(ROUTE STREQUAL "subdirectory")
     add_subdirectory(${SLUICE_SOURCE} sluice)
 else()
-    find_package(sluice 1.0 CONFIG REQUIRED)
+    find_package(sluice 2.0 CONFIG REQUIRED)
 endif()
 
 add_executable(consumer main.cpp)

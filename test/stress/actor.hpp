@@ -2,6 +2,7 @@
 
 #include "claims.hpp"
 #include "subject.hpp"
+#include "visit.hpp"
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/ip/udp.hpp>
@@ -16,19 +17,35 @@ public:
     actor(std::uint64_t seed, int id, ledger& book, subject& s, sluice::thread_pool& pool)
         : d_(seed), id_(id), book_(book), s_(s), tasks_(s.tasks()), pool_(pool) {}
 
-    void play(int steps, int burst_size) {
-        constexpr void (actor::*moves[])() = {&actor::flood,   &actor::submit,  &actor::submit,   &actor::cancel,
-                                              &actor::nest,    &actor::offload, &actor::schedule, &actor::group,
-                                              &actor::do_io,   &actor::steer,   &actor::use_pool, &actor::acquire,
-                                              &actor::promise, &actor::chain};
+    void play(int steps) {
+        constexpr void (actor::*moves[])() = {&actor::flood,
+                                              &actor::flood_with_coroutines,
+                                              &actor::flood_with_permits,
+                                              &actor::long_chain,
+                                              &actor::long_chain,
+                                              &actor::submit,
+                                              &actor::submit,
+                                              &actor::cancel,
+                                              &actor::nest,
+                                              &actor::offload,
+                                              &actor::schedule,
+                                              &actor::group,
+                                              &actor::do_io,
+                                              &actor::steer,
+                                              &actor::read_counters,
+                                              &actor::use_pool,
+                                              &actor::acquire,
+                                              &actor::promise,
+                                              &actor::chain,
+                                              &actor::call_from_elsewhere};
         request_id = id_;
         const int burst_at = d_.below(steps);
         for (int step = 0; step < steps; ++step) {
             if (step == burst_at)
-                send_burst(static_cast<std::size_t>(burst_size));
+                send_burst(static_cast<std::size_t>(steps));
             try {
                 (this->*moves[d_.below(std::size(moves))])();
-                if (d_.below(6 * steps) == 0)
+                if (d_.below(step > steps * 3 / 4 ? steps / 4 : 10 * steps) == 0)
                     end_early();
             } catch (const boost::system::system_error& e) {
                 require(e.code().category() == sluice::error_category(), "only Sluice's errors are thrown");
@@ -54,7 +71,8 @@ private:
 
     body make(kind k) { return {book_, k, draw(k != kind::handler)}; }
     coroutine_body make_coroutine(script s) { return {book_, std::move(s), d_.one_of({0us, 1us, 100us})}; }
-    bool wants_coroutine() { return s_.has_coroutines && d_.chance(30); }
+    bool wants_coroutine() { return s_.has_coroutines && d_.chance(60); }
+    int several() { return d_.one_of({1, 10, s_.has_rate ? 10 : 40}); }
     int fault_position() { return d_.chance(5) ? d_.below(4) : -1; }
     asio::any_io_executor some_executor() { return d_.chance(50) ? s_.executor() : pool_.get_executor(); }
 
@@ -64,7 +82,7 @@ private:
             return d_.chance(15) ? sluice::duration(d_.below(d_.one_of({3, 200})) * 1us) : sluice::duration::never();
         };
         s.key = s_.has_keys ? d_.next() % keys.size() : 0;
-        return {.label = d_.chance(30) ? "labelled" : "",
+        return {.label = d_.chance(50) ? label : "",
                 .priority = s_.has_priorities ? d_.below(3) : 0,
                 .start_within = limit(),
                 .timeout = limit(),
@@ -89,14 +107,28 @@ private:
     }
 
     void flood() {
-        for (int n = d_.one_of({1, 10, s_.has_rate ? 10 : 300}); n > 0; --n) {
-            if (n == 1 && wants_coroutine())
-                tasks_.execute(make_coroutine(draw()));
-            else if (s_.service && n % 2 == 0)
+        for (int n = several(); n > 0; --n) {
+            if (s_.service && n % 2 == 0)
                 asio::post(*s_.service, make(kind::bare));
             else
                 tasks_.execute(make(kind::bare));
         }
+    }
+
+    void flood_with_coroutines() {
+        for (int n = s_.has_coroutines ? several() : 0; n > 0; --n) {
+            script s = draw();
+            const sluice::task_options settings = settings_for(s);
+            if (s_.service && n % 2 == 0)
+                asio::post(*s_.service, make_coroutine(s));
+            else
+                tasks_.execute(settings, make_coroutine(s));
+        }
+    }
+
+    void flood_with_permits() {
+        for (int n = several(); n > 0; --n)
+            acquire();
     }
 
     tracked_future offer() {
@@ -302,6 +334,27 @@ private:
             std::move(f).async_get(handler(book_));
     }
 
+    void long_chain() {
+        const flag outcome = new_flag();
+        const asio::any_io_executor executor = some_executor();
+        sluice::future<int> f = offer().future;
+        for (int n = several(); n > 0; --n) {
+            body link(book_, kind::link, {.is_in_service = false, .outcome = n == 1 ? outcome : nullptr});
+            f = std::move(f).then(executor, [link = std::move(link)](int) mutable { return link(); });
+        }
+        futures_.push_back({std::move(f), outcome, kind::link});
+    }
+
+    void call_from_elsewhere() {
+        if (d_.chance(10))
+            visit(d_, book_, tasks_, [this] { return make(kind::future); });
+    }
+
+    void read_counters() {
+        service_counters_.read(tasks_);
+        pool_counters_.read(pool_);
+    }
+
     void do_io() {
         using asio::ip::udp;
         const asio::any_io_executor executor = d_.chance(30) ? s_.new_strand() : some_executor();
@@ -367,7 +420,7 @@ private:
     }
 
     void use_pool() {
-        for (int n = d_.one_of({1, 10, 300}); n > 0; --n) {
+        for (int n = several(); n > 0; --n) {
             ++book_.must_run;
             asio::post(pool_, [this, b = make(kind::handler)]() mutable {
                 asio::post(pool_, [this, b = std::move(b)]() mutable { --book_.must_run, b(); });
@@ -384,8 +437,14 @@ private:
             return tasks_.shutdown();
         if (d_.chance(25))
             return tasks_.join();
-        if (d_.chance(50))
-            return tasks_.async_drain(d_.below(300) * 1us, handler(book_));
+        if (d_.chance(70)) {
+            return tasks_.async_drain(
+                d_.chance(50) ? 0us : d_.below(300) * 1us,
+                [&book = book_, done = handler(book_)](const sluice::drain_report& report) mutable {
+                    check_report(report, book.promised);
+                    done();
+                });
+        }
         for (sluice::task& t : tasks_.shutdown_now()) {
             if (d_.chance(50))
                 asio::post(pool_, [t = std::move(t)]() mutable { run_by_hand(t); });
@@ -400,6 +459,8 @@ private:
     sluice::thread_pool& pool_;
     std::deque<tracked_future> futures_;
     std::optional<burst> burst_;
+    counter_watch service_counters_;
+    counter_watch pool_counters_;
     long numbered_ = 0;
     std::array<long, keys.size()> latest_{};
     int sockets_ = 0;

@@ -5,6 +5,7 @@
 #include "bodies.hpp"
 
 #include <sluice/future.hpp>
+#include <sluice/prometheus.hpp>
 
 #include <vector>
 
@@ -38,6 +39,36 @@ struct tracked_future {
     flag outcome;
     kind of;
     std::uint64_t cancels = 0;
+};
+
+inline void check_report(const sluice::drain_report& report, const limits& promised) {
+    require(!report.clean || (report.dropped == 0 && report.still_running.empty()), "a clean drain has lost nothing");
+    require_at_most(report.still_running.size(), promised.under_way, "a report names only what is under way");
+    for (const std::string& name : report.still_running)
+        require(name.empty() || name == label, "a report has the labels of the running tasks");
+}
+
+// Reads a pool's metrics again and again.
+class counter_watch {
+public:
+    void read(const sluice::pool_metrics& now) {
+        using s = sluice::statistics;
+        for (const auto total : {&s::submitted, &s::completed, &s::failed, &s::rejected, &s::caller_ran, &s::evicted,
+                                 &s::expired, &s::cancelled, &s::drained, &s::continuations, &s::timed_out})
+            require_at_most(stats_.*total, now.stats.*total, "no counter falls");
+        stats_ = now.stats;
+        if (!now.timings)
+            return;
+        for (const auto part : {&sluice::task_timings::queue_wait, &sluice::task_timings::run_time}) {
+            require_at_most((timings_.*part).samples(), ((*now.timings).*part).samples(), "no histogram's count falls");
+            require((timings_.*part).sum() <= ((*now.timings).*part).sum(), "no histogram's sum falls");
+        }
+        timings_ = *now.timings;
+    }
+
+private:
+    sluice::statistics stats_;
+    sluice::task_timings timings_;
 };
 
 // Many cheap tasks. The first `for_service` went to the service under test, and the rest to a thread_pool.

@@ -8,7 +8,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
+#include <optional>
 #include <random>
+#include <string_view>
 #include <utility>
 
 namespace storm {
@@ -52,8 +54,9 @@ enum class kind { burst, bare, future, coroutine, scheduled, permit, promise, li
 inline constexpr std::array kind_names{"bare, in a burst", "bare",    "with a future",    "coroutine",   "scheduled",
                                        "permit",           "promise", "then and recover", "I/O and pool"};
 
-// Key 0 is the empty one.
-inline constexpr std::array keys{"", "a", "b", "a key too long for a small string"};
+inline constexpr std::array<std::optional<std::string_view>, 4> keys{std::nullopt, "", "a",
+                                                                     "a key too long for a small string"};
+inline constexpr std::string_view label = "a label too long for a small string";
 
 // What the service under test was told, as far as a task can check it.
 struct limits {

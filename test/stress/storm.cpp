@@ -3,7 +3,9 @@
 //
 // Rounds of random operations from several threads, on a service of a random kind with random settings and injected
 // faults. After each round it checks that every task had exactly one outcome, that its captures are gone and that the
-// counters agree with what ran. The second form has longer bursts, and goes on until COUNT tasks have been made.
+// counters agree with what ran. Meanwhile it reads the counters, drains the service, and destroys contexts that have
+// work under way. At least half of the tasks are coroutines, permits and links between futures. The second form goes on
+// until COUNT tasks have been made.
 //
 // The seed fixes the settings and each thread's operations. The interleaving is the scheduler's.
 
@@ -51,6 +53,14 @@ struct totals {
 
     std::uint64_t made() const { return std::accumulate(by_kind.begin(), by_kind.end(), std::uint64_t{0}); }
 
+    // The share of the kinds whose paths are long.
+    double intricate_share() const {
+        std::uint64_t n = 0;
+        for (const kind k : {kind::coroutine, kind::permit, kind::link})
+            n += by_kind[static_cast<std::size_t>(k)];
+        return static_cast<double>(n) / static_cast<double>(made());
+    }
+
     std::array<std::uint64_t, kind_names.size()> by_kind{};
     std::map<std::string_view, std::uint64_t> by_service;
     std::uint64_t ran = 0;
@@ -87,7 +97,7 @@ void check_counters(const subject& s, const ledger& book, steady_clock::duration
     }
 }
 
-void round(std::uint64_t seed, int burst_size, totals& sum) {
+void round(std::uint64_t seed, totals& sum) {
     const steady_clock::time_point start = steady_clock::now();
     dice d(seed);
     ledger book;
@@ -102,7 +112,7 @@ void round(std::uint64_t seed, int burst_size, totals& sum) {
             std::vector<std::jthread> threads;
             const int steps = d.one_of({20, 300, 1000});
             for (actor& a : actors)
-                threads.emplace_back([&a, steps, burst_size] { a.play(steps, burst_size); });
+                threads.emplace_back([&a, steps] { a.play(steps); });
         }
         const auto count_bursts = [&] {
             for (actor& a : actors)
@@ -161,12 +171,13 @@ int main(int argc, char** argv) {
     storm::current_seed = first;
     do {
         alarm(60);
-        storm::round(storm::current_seed, is_by_count ? 400'000 : 1000, sum);
+        storm::round(storm::current_seed, sum);
         ++storm::current_seed;
     } while (is_by_count ? sum.made() < amount : seconds() < static_cast<double>(amount));
     if (is_by_count)
         sum.print();
     std::cout << "PASS storm: seeds " << first << " to " << storm::current_seed - 1 << ", " << sum.made()
-              << " tasks of which " << sum.ran << " ran, " << sum.faults << " injected faults, " << std::fixed
-              << std::setprecision(1) << seconds() << " s\n";
+              << " tasks of which " << sum.ran << " ran, " << std::fixed << std::setprecision(1)
+              << 100 * sum.intricate_share() << "% coroutines, permits and links, " << sum.faults
+              << " injected faults, " << seconds() << " s\n";
 }

@@ -39,7 +39,7 @@ public:
 
     subject(dice& d, ledger& book)
         : shape(d.one_of<std::size_t>({0, 0, 0, 1, 1, 2, 2, 3, 4, 5})), capacity(d.one_of({1, 3, 50, 5000})),
-          has_coroutines(d.chance(60)), is_awaited(d.chance(70)), book_(book) {
+          has_coroutines(d.chance(80)), is_awaited(d.chance(70)), book_(book) {
         current_service = service_names[shape];
         if (shape < 2)
             make_service(d);

@@ -61,9 +61,9 @@ BOOST_AUTO_TEST_CASE(every_call_that_takes_a_task_runs_its_body) {
     BOOST_TEST(s.stats().completed == 14U);
     BOOST_TEST(adds_up(s.stats()));
 
-    asio::post(s, open.task()); // Asio's meaning: the result is thrown away
+    asio::post(s, open.task());
     s.wait_idle();
-    BOOST_TEST(open.started() == 7);
+    BOOST_TEST(open.finished() == 8);
 }
 
 BOOST_AUTO_TEST_CASE(it_may_be_move_only_and_take_the_token) {

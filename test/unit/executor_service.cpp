@@ -260,7 +260,7 @@ BOOST_AUTO_TEST_CASE(hooks_surround_tasks_and_threads) {
              .after_task = [&](auto, const std::exception_ptr& e) { log.add(e ? "after, threw" : "after"); },
              .on_terminated = log.adding("terminated")});
         s.execute(explode);
-        s.submit({.label = "x"}, explode);
+        BOOST_CHECK_THROW(s.submit({.label = "x"}, explode).get(), boom);
         s.wait_idle();
         asio::post(s.io_executor(), log.adding("continuation"));
         s.wait_idle();

@@ -2,7 +2,13 @@
 #include "support/polled_loop.hpp"
 #include "support/support.hpp"
 
+#include <sluice/async_drain.hpp>
 #include <sluice/limiter.hpp>
+#include <sluice/promise.hpp>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/bind_executor.hpp>
+#include <boost/asio/detached.hpp>
 
 #include <filesystem>
 
@@ -100,6 +106,44 @@ BOOST_AUTO_TEST_CASE(many_keys_at_once_are_told_apart_and_then_forgotten) {
     held.release();
     poll();
     BOOST_TEST(heap_bytes() - before < 64 * 1024);
+}
+
+BOOST_AUTO_TEST_CASE(a_cancelled_wait_leaves_no_memory_behind) {
+    limiter l(io, {.queue = sluice::queue::bounded(1)}, clock), full(io, {.queue = sluice::queue::handoff()});
+    const sluice::permit held = l.try_acquire(), also_held = full.try_acquire();
+    sluice::promise<void> unkept;
+    const sluice::shared_future<void> pending = unkept.get_future().share();
+    asio::cancellation_signal signal;
+    const auto token = asio::bind_cancellation_slot(signal.slot(), asio::bind_executor(io, asio::detached));
+    const std::function<void()> waits[] = {[&] { l.async_acquire({.timeout = 1h}, token); },
+                                           [&] { full.async_post(nothing, token); },
+                                           [&] { l.async_await_shutdown(token); },
+                                           [&] { l.async_await_termination(token); },
+                                           [&] { pending.async_wait(token); },
+                                           [&] { pending.then(io, nothing).async_get(token); },
+                                           [&] { l.async_drain(1h, token); },
+                                           [&] { sluice::async_drain(1h, std::tie(l, full), token); }};
+    for (const auto& wait : waits) {
+        BOOST_TEST_INFO_SCOPE("wait " << &wait - waits);
+        const std::ptrdiff_t before = heap_bytes();
+        for (int i = 0; i < 1000; ++i) {
+            wait();
+            signal.emit(asio::cancellation_type::terminal);
+            poll();
+        }
+        BOOST_TEST(heap_bytes() - before < 16 * 1024);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(keys_that_were_shed_are_forgotten) {
+    limiter l(io, {.shed = sluice::shedding{1ms, 10ms}}, clock);
+    const sluice::permit held = l.try_acquire();
+    const std::ptrdiff_t before = heap_bytes();
+    for (int i = 0; i < 2000; ++i)
+        l.execute({.key = std::to_string(i)}, nothing);
+    advance(1s);
+    BOOST_TEST(l.stats().expired == 2000U);
+    BOOST_TEST(heap_bytes() - before < 16 * 1024);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

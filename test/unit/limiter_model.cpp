@@ -34,7 +34,8 @@ struct history {
     std::map<int, error_code> failed;
 };
 
-// Time is in whole ticks. Starts are allowed at even ones and deadlines fall on odd ones, so the two never tie.
+// An empty string stands for no key. Time is in whole ticks. Starts are allowed at even ones and deadlines fall on odd
+// ones, so the two never tie.
 class model {
 public:
     explicit model(const settings& s) : s_(s), credit_(s.period * s.burst) {}
@@ -109,7 +110,7 @@ private:
         return found == waiting_.end() ? nullptr : &*found;
     }
 
-    // Of named keys with the same length, the one that changed last is spared. Against the empty key, age decides.
+    // Of named keys with the same length, the one that changed last is spared. Against no key, age decides.
     const entry* victim_for(const std::string& key) const {
         if (key_is_full(key))
             return oldest_of(key);
@@ -289,7 +290,8 @@ sluice::statistics run_trial(unsigned seed) {
         if (const int choice = below(20); choice < 10) {
             const std::string key(static_cast<std::size_t>(below(4)), 'k');
             const int within = below(3) == 0 ? 1 + 2 * below(6) : no_limit + 1;
-            const sluice::task_options options{.start_within = within * 1ms, .key = key};
+            const sluice::task_options options{
+                .start_within = within * 1ms, .key = key.empty() ? std::nullopt : std::optional<std::string_view>(key)};
             const bool may_wait = choice > 0;
             const bool is_permit = !may_wait || (mixes ? below(2) == 0 : prefers_permits);
             plain.offer(next_id, key, within, may_wait, !is_permit);

@@ -5,6 +5,7 @@
 
 #include <boost/asio/io_context_strand.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
 
 using namespace test;
 
@@ -63,7 +64,7 @@ BOOST_AUTO_TEST_CASE(a_stall_is_named_once_with_one_probe_pending) {
     BOOST_CHECK_EQUAL(o.monitor.lag("web").samples(), 0U);
 
     BOOST_CHECK_EQUAL(io.poll_one(), 1U);
-    BOOST_CHECK_EQUAL(o.monitor.lag("web").samples(), 1U);
+    BOOST_CHECK_GE(o.monitor.lag("web").samples(), 20U); // one for each 200 us of the 4 ms
     BOOST_CHECK_GE(o.monitor.lag("web").sum().count(), 0.004);
 
     o.await_stalls(2);
@@ -187,6 +188,50 @@ BOOST_AUTO_TEST_CASE(on_stall_may_unwatch_throw_and_destroy_the_monitor) {
     });
     BOOST_CHECK_EQUAL(printed, "sluice: error in \"first\": \"boom\"\n");
     BOOST_CHECK_EQUAL(second.run(), 1U); // the probe has outlived its monitor
+}
+
+BOOST_AUTO_TEST_CASE(a_pool_that_has_ended_is_no_stall) {
+    sluice::thread_pool joined(1), stopped(1);
+    sluice::executor_service service;
+    asio::thread_pool asios(1);
+    joined.join();
+    stopped.stop();
+    service.join();
+    asios.join();
+    observer o;
+    o.monitor.watch("joined", joined);
+    o.monitor.watch("stopped", asio::make_strand(stopped));
+    o.monitor.watch("service", service);
+    o.monitor.watch("Asio's", asios);
+    o.let_it_look();
+    BOOST_TEST(o.stalls.items().empty());
+}
+
+// A post to it holds up the monitor's own thread, as a stop of the whole process would.
+struct freezing_executor {
+    template <class F>
+    void execute(F f) const {
+        std::this_thread::sleep_for(150ms);
+        *thawed = std::chrono::steady_clock::now();
+        asio::post(*io, std::move(f));
+    }
+    asio::execution_context& query(asio::execution::context_t) const noexcept { return *io; }
+    freezing_executor require(asio::execution::blocking_t::never_t) const noexcept { return *this; }
+    bool operator==(const freezing_executor&) const noexcept = default;
+
+    asio::io_context* io;
+    std::chrono::steady_clock::time_point* thawed;
+};
+
+BOOST_AUTO_TEST_CASE(a_stall_counts_only_from_the_end_of_a_freeze) {
+    asio::io_context never_run;
+    std::chrono::steady_clock::time_point thawed, named;
+    event is_named;
+    const auto note = [&](std::string_view) { named = std::chrono::steady_clock::now(), is_named.set(); };
+    sluice::loop_monitor monitor({.stall_after = 100ms, .on_stall = note});
+    monitor.watch("web", freezing_executor{&never_run, &thawed});
+    is_named.wait();
+    BOOST_TEST((named - thawed >= 100ms));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

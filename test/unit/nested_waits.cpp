@@ -193,7 +193,7 @@ BOOST_AUTO_TEST_CASE(the_entry_left_in_the_queue_keeps_nothing_alive) {
             for (int i = 0; i < 100; ++i) {
                 submit([capture] { return 0; }).get();
                 const auto thrower = submit([capture]() -> int { throw std::shared_ptr(capture); });
-                thrower.wait();
+                BOOST_CHECK_THROW(thrower.get(), std::shared_ptr<int>);
                 most = std::max(most, capture.use_count());
             }
             return static_cast<int>(most);
@@ -218,6 +218,26 @@ BOOST_AUTO_TEST_CASE(results_go_with_their_futures) {
         executor_service s({.core_threads = 1, .queue = q});
         BOOST_TEST(owners_after_many_waits(s) == 1);
     }
+}
+
+// Far enough in, a wait no longer walks through all the tasks that it is inside.
+BOOST_AUTO_TEST_CASE(a_wait_for_any_of_the_tasks_around_a_deep_one_is_refused) {
+    executor_service s({.core_threads = 1});
+    std::vector<sluice::shared_future<void>> around;
+    std::size_t refusals = 0;
+    std::function<void()> descend = [&] {
+        if (around.size() < 300) {
+            around.push_back(s.submit(descend).share());
+            sluice::shared_future(around.back()).wait();
+            around.pop_back();
+        }
+        if (around.size() % 100 == 0) {
+            for (const sluice::shared_future<void>& outer : around)
+                refusals += thrown_by([&] { outer.wait(); }) == errc::would_deadlock;
+        }
+    };
+    s.submit(descend).get();
+    BOOST_TEST(refusals == 300U + 200U + 100U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

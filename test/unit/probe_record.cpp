@@ -55,4 +55,33 @@ BOOST_FIXTURE_TEST_CASE(the_time_that_a_loop_is_stopped_is_neither_lag_nor_a_sta
     BOOST_CHECK_CLOSE(record.lag().sum().count(), 0.010, 1e-6);
 }
 
+BOOST_AUTO_TEST_CASE(a_block_counts_for_each_probe_that_it_displaced) {
+    for (const std::chrono::nanoseconds every : {1ns, 7ns, 1000ns, 4096ns, 100'000ns}) {
+        sluice::detail::probe_record blocked(every, 1h);
+        blocked.look(timeline::at(0), false);
+        blocked.probe_ran(sluice::detail::time_point(100us));
+        sluice::detail::histogram_recorder one_by_one;
+        for (std::chrono::nanoseconds lag = 100us; lag > 0s; lag -= every)
+            one_by_one.record(lag);
+        sluice::histogram expected;
+        one_by_one.add_to(expected);
+        for (std::chrono::nanoseconds limit = 1ns; limit < 1ms; limit += limit / 10 + 1ns)
+            BOOST_TEST_REQUIRE(blocked.lag().samples_up_to(limit) == expected.samples_up_to(limit));
+        BOOST_CHECK_CLOSE(blocked.lag().sum().count(), expected.sum().count(), 0.01);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(a_sum_does_not_depend_on_the_order_of_its_parts) {
+    std::array<sluice::detail::histogram_recorder, 3> parts;
+    parts[0].record(1ns);
+    parts[1].record(1ns);
+    parts[2].record(std::chrono::nanoseconds(std::int64_t{1} << 53));
+    sluice::histogram forwards, backwards;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        parts.at(i).add_to(forwards);
+        parts.at(parts.size() - 1 - i).add_to(backwards);
+    }
+    BOOST_TEST(forwards.sum().count() == backwards.sum().count());
+}
+
 BOOST_AUTO_TEST_SUITE_END()

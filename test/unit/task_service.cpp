@@ -9,6 +9,7 @@
 #include <sluice/thread_pool.hpp>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/bind_executor.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -103,15 +104,15 @@ struct occupied : blocker {
     }
 };
 
-// Keeps the arguments of a completion handler.
+// Keeps the arguments of a completion handler, which runs even while a limiter's executor is held up.
 template <class... Args>
 class completion {
 public:
     auto handler() const {
-        return [s = state_](Args... args) {
+        return asio::bind_executor(asio::system_executor(), [s = state_](Args... args) {
             s->arguments = {std::move(args)...};
             s->done.set();
-        };
+        });
     }
 
     template <std::size_t I = 0>

@@ -25,17 +25,21 @@ concept continuation_of = std::is_constructible_v<std::decay_t<F>, F> && require
     typename continuation_result<F, T, Reader>::type;
 };
 
-template <class R>
-inline constexpr bool is_future = false;
-
+// A scheduled_future is a future, too.
 template <class U>
-inline constexpr bool is_future<future<U>> = true;
+std::type_identity<U> value_type_of(const future<U>&);
+template <class U>
+std::type_identity<U> value_type_of(const shared_future<U>&);
+
+// A reference to a future that is not shared is a result like any other, since that future is someone else's.
+template <class R>
+concept is_future = any_future<R> &&(!std::is_lvalue_reference_v<R> || std::is_copy_constructible_v<std::decay_t<R>>);
 
 template <class R>
 struct unwrapped : std::type_identity<storable_t<typename awaited<R>::type>> {};
 
-template <class U>
-struct unwrapped<future<U>> : std::type_identity<U> {};
+template <is_future R>
+struct unwrapped<R> : decltype(detail::value_type_of(std::declval<R>())) {};
 
 template <class F, class T, class Reader>
 using then_result_t = typename unwrapped<typename continuation_result<F, T, Reader>::type>::type;
@@ -43,10 +47,10 @@ using then_result_t = typename unwrapped<typename continuation_result<F, T, Read
 template <class F>
 using recovery_result_t = std::invoke_result_t<std::decay_t<F>&, std::exception_ptr>;
 
-// It gives a T, an awaitable of one, or a future<T>.
+// It gives a T, or an awaitable or a future of one.
 template <class F, class T>
 concept recovery_of = std::is_constructible_v<std::decay_t<F>, F> &&
-    (std::same_as<recovery_result_t<F>, future<T>> ||
+    ((is_future<recovery_result_t<F>> && std::same_as<typename unwrapped<recovery_result_t<F>>::type, T>) ||
      (!is_future<recovery_result_t<F>> && std::convertible_to<typename unwrapped<recovery_result_t<F>>::type, T> &&
       outlives_its_task<typename unwrapped<recovery_result_t<F>>::type, T>));
 
@@ -55,6 +59,14 @@ concept recovery_of = std::is_constructible_v<std::decay_t<F>, F> &&
 template <class U>
 struct returned_future {
     explicit returned_future(future<U> f) noexcept : inner(std::move(f)) {}
+    explicit returned_future(const shared_future<U>& shared) {
+        job_ptr copy(new value_job<U>);
+        settle_as(future_access::reader_of(shared), *copy, [](job& from, [[maybe_unused]] job& to) {
+            if constexpr (!std::is_void_v<U>)
+                static_cast<value_job<U>&>(to).store(copy_or_move_value<U>(from));
+        });
+        inner = future_access::make<future<U>>(std::move(copy));
+    }
     returned_future(returned_future&&) noexcept = default;
 
     ~returned_future() {

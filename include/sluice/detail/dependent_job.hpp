@@ -40,6 +40,9 @@ SLUICE_DECL void run_after(input_reader input, job& result, const boost::asio::a
 SLUICE_DECL void unwrap_future(outcome_reader& outer, job& result, outcome_reader& (*inner_of)(job&),
                                value_transfer transfer);
 
+// Settles `result` as the input does.
+SLUICE_DECL void settle_as(input_reader input, job& result, value_transfer transfer);
+
 // Runs `result` when all the inputs have succeeded, or fails it with the first failure.
 SLUICE_DECL void run_after_all(std::span<outcome_reader* const> inputs, job& result);
 

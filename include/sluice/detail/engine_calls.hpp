@@ -9,9 +9,18 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace sluice {
+class executor_service;
+class thread_pool;
+} // namespace sluice
+
 namespace sluice::detail {
 
 class engine;
+
+// What a pool of the first type makes of a task with a job, which it is about to queue like any other function.
+SLUICE_DECL task hosted(std::type_identity<thread_pool>, engine& e, task t);
+SLUICE_DECL task hosted(std::type_identity<executor_service>, engine& e, task t);
 
 // None of these refuses.
 SLUICE_DECL void post(engine& e, task&& t);

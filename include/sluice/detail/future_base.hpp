@@ -5,7 +5,9 @@
 namespace sluice {
 template <class T>
 class future;
-}
+template <class T>
+class shared_future;
+} // namespace sluice
 
 namespace sluice::detail {
 
@@ -63,7 +65,8 @@ public:
     }
 
     /// Settles the future as cancelled. A queued task gives back its capacity and captures before this returns; a
-    /// running one carries on, with a stop request if `interrupt` is set. \returns false if it had settled already.
+    /// running one carries on, with a stop request if `interrupt` is set, even if the future had settled already.
+    /// \returns false if it had.
     bool cancel(bool interrupt = true) const { return job_ptr(&state())->cancel(errc::cancelled, interrupt); }
 
     /// `cancel(true)`, then a wait until a body that has started has returned. It ignores stop requests, and from

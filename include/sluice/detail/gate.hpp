@@ -1,12 +1,9 @@
 #pragma once
 
+#include <sluice/detail/make_job.hpp>
 #include <sluice/detail/pool_executor.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
-
-namespace sluice {
-class executor_service;
-}
 
 namespace sluice::detail {
 
@@ -49,7 +46,9 @@ public:
     template <class F>
     [[gnu::always_inline]] void execute(F&& f) const {
         using function = std::decay_t<F>;
-        if (declares_slot<function> || erased_function<function> || engine_.has(engine_ref::continuation))
+        if constexpr (coroutine_callable<decltype(detail::unwrap(std::forward<F>(f)))>)
+            execute(detail::as_task(detail::unwrap(std::forward<F>(f))));
+        else if (declares_slot<function> || erased_function<function> || engine_.has(engine_ref::continuation))
             ordinary().execute(std::forward<F>(f));
         else
             offer(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f))),

@@ -14,6 +14,7 @@ namespace sluice::detail {
 
 class job;
 class carried_value;
+class failure_sink;
 class task_owner;
 struct job_details;
 struct coroutine_body;
@@ -93,7 +94,8 @@ public:
     // Settles with `why`, else with `error`, else with the value. Returns false if a cancel came first.
     bool finish(std::exception_ptr error = nullptr, errc why = {}) noexcept;
 
-    // For the future, and for deadlines.
+    // For the future, and for deadlines. With `stop`, even a cancel that comes too late to decide the outcome asks a
+    // running job to stop.
     bool cancel(errc why, bool stop) noexcept;
     bool cancel_unstarted(errc why) noexcept;
     // The same for a deadline. The job's owner explains it, and may choose where the captures are destroyed.
@@ -104,6 +106,12 @@ public:
     // The cancellation of an asynchronous operation that waits for this job to finish.
     virtual void interrupt(bool may_stop) noexcept;
 
+    // Its executor will run nothing more. The job settles with errc::shut_down, unless a thread is inside it and it
+    // ends there. A coroutine's run says when that is so, with the other two.
+    void lose_executor() noexcept;
+    void resumed() noexcept;
+    void suspended() noexcept;
+
     bool reached(milestone m) const noexcept { return reached_.load(std::memory_order_acquire) >= m; }
     // Once decided: errc{} if the body returned or threw.
     errc error() const noexcept { return error_; }
@@ -113,21 +121,34 @@ public:
     std::exception_ptr exception();
     std::exception_ptr take_exception() noexcept;
     void mark_read() noexcept { is_read_.store(true, std::memory_order_relaxed); }
+    // Once decided with a value: these throw std::future_error if that has been moved out. After the second, it has.
+    void require_value() const;
+    void take_value();
     // The last reader has gone. The value or the exception is destroyed now, or as soon as there is one.
     void release_outcome() noexcept;
+    // Where an exception that nobody reads is reported; null is stderr. Whoever holds the task sets it, and others may
+    // read it once the body has decided the outcome.
+    failure_sink* failures() const noexcept { return failures_.get(); }
+    // It keeps the sink that it has if only that one has a hook.
+    void prefer_failures(failure_sink* sink) noexcept;
 
     // A job made only to carry options or a coroutine has no future: its exception is reported as a bare task's is.
     bool has_future() const noexcept { return has_future_; }
-    void set_futureless() noexcept { has_future_ = false; }
+    void set_has_future(bool has) noexcept { has_future_ = has; }
     bool is_shared() const noexcept { return is_shared_.load(std::memory_order_relaxed); }
     void set_shared() noexcept { is_shared_.store(true, std::memory_order_relaxed); }
+
+    // Whether its task was given to the user, who may keep it for any length of time.
+    bool is_handed_back() const noexcept { return is_handed_back_.load(); }
+    void set_handed_back() noexcept { is_handed_back_.store(true); }
 
     // Wakes `w` at once if its milestone has passed. It does not touch the job after that.
     void attach(job_waiter& w) noexcept;
     // False if `w` has been woken, or is about to be.
     bool detach(job_waiter& w) noexcept;
 
-    // The same two for the next stop request, for one waiter at a time. The first fails if there has been one.
+    // The same two for the next stop request, for one waiter at a time. The first fails once for each request that came
+    // while there was no waiter.
     bool attach_for_stop(job_waiter& w) noexcept;
     bool detach_from_stop() noexcept;
 
@@ -158,6 +179,7 @@ private:
     friend counted;
     friend class job_container;
     enum class phase : unsigned char { loose, queued, running, ended };
+    enum class activity : unsigned char { executing, suspended, has_no_executor };
     using lock_type = std::unique_lock<spin_lock>;
 
     void end_unstarted(lock_type& lock, errc why, task_owner* disposer = nullptr) noexcept;
@@ -165,10 +187,11 @@ private:
     job_waiter*& waiters_for(milestone m) noexcept { return waiters_[m == milestone::finished]; }
     void unlink(job_waiter& w) noexcept;
     void discard_outcome() noexcept;
+    void report_unread(std::exception_ptr error) noexcept;
 
     atomic<bool> is_read_{false};
     atomic<bool> is_shared_{false};
-    bool is_coroutine_ = false; // these two are fixed before the job is offered
+    bool is_coroutine_ = false; // only whoever holds the task sets these two
     bool has_future_ = true;
     void* entry_ = nullptr; // see job_container; guarded by that container's lock
 
@@ -178,6 +201,7 @@ private:
     std::exception_ptr exception_;
     std::stop_source stop_{std::nostopstate}; // made on first use
     std::unique_ptr<job_details> details_;
+    boost::intrusive_ptr<failure_sink> failures_;
     mutable spin_lock lock_; // guards this group; the outcome is also readable after `reached_`
     atomic<milestone> reached_{milestone{}};
     phase phase_ = phase::loose;
@@ -187,6 +211,11 @@ private:
     bool stop_requested_ = false;
     bool has_reader_ = true;
 
+    unsigned char unheard_stops_ = 0;
+
+    std::atomic<activity> activity_{activity::executing};
+    std::atomic<bool> is_value_taken_{false};
+    std::atomic<bool> is_handed_back_{false};
     int priority_ = 0; // set by whoever holds the task
 };
 

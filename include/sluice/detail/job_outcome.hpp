@@ -4,6 +4,7 @@
 
 #include <sluice/detail/async_job.hpp>
 #include <sluice/detail/callable_job.hpp>
+#include <sluice/detail/can_copy.hpp>
 
 namespace sluice::detail {
 
@@ -21,13 +22,26 @@ struct result_signature<void> {
 template <class T>
 concept deliverable = std::is_void_v<T> || std::is_default_constructible_v<std::remove_cvref_t<T>>;
 
-// A job's value for the one reader that it has, which may move it, or for one of several, which may not.
+// A job's value for the one reader that it has, which may move it, or for one of several, which may not. It throws
+// std::future_error if the value has been moved out before.
 template <class T, class Reader>
-decltype(auto) read_value(job& j) noexcept {
-    if constexpr (std::is_same_v<Reader, shared_reader> && !std::is_reference_v<T>)
+decltype(auto) read_value(job& j) {
+    if constexpr (std::is_reference_v<T>) {
+        return value_of<T>(j);
+    } else if constexpr (std::is_same_v<Reader, shared_reader>) {
+        j.require_value();
         return std::as_const(value_of<T>(j));
-    else
-        return static_cast<T&&>(value_of<T>(j));
+    } else {
+        j.take_value();
+        return std::move(value_of<T>(j));
+    }
+}
+
+// The same for a shared_future that is about to go: a copy, unless the value can only be moved.
+template <class T>
+T copy_or_move_value(job& j) {
+    if constexpr (!std::is_void_v<T>)
+        return read_value<T, std::conditional_t<can_copy<T>(), shared_reader, outcome_reader>>(j);
 }
 
 template <class T, class Reader, milestone Until, on_cancel Cancelled>
@@ -36,6 +50,7 @@ struct basic_result_outcome {
     using holder = Reader;
     static constexpr milestone until = Until;
     static constexpr on_cancel cancelled = Cancelled;
+    static constexpr bool lends_variables = Until == milestone::finished;
 
     static auto get(job& j, bool aborted) {
         try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sluice/detail/erased_executor.hpp>
 #include <sluice/detail/execution_context_of.hpp>
 #include <sluice/detail/throw.hpp>
 
@@ -49,6 +50,8 @@ limiter_target target_for_limiter(Target& target) {
         if constexpr (requires { target.running_in_this_thread(); }) {
             if (is_serial)
                 result.is_only_thread = [idle = detail::untracked(target)] { return idle.running_in_this_thread(); };
+        } else {
+            result.is_only_thread = serial_test(result.executor);
         }
         return result;
     }

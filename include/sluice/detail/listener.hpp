@@ -2,6 +2,7 @@
 
 // The part of async_serve that depends on the types of its acceptor and its handler.
 
+#include <sluice/detail/make_job.hpp>
 #include <sluice/permit.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
@@ -95,7 +96,7 @@ private:
         const boost::asio::any_io_executor executor = co_await boost::asio::this_coro::executor;
         socket peer = client.to_socket(executor, endpoint_.protocol());
         if constexpr (coroutine_handler<Handler, socket>)
-            co_await std::invoke(handler_, std::move(peer));
+            co_await detail::checked(std::invoke(handler_, std::move(peer)));
     }
 
     void serve(connection client, const boost::asio::any_io_executor& executor, [[maybe_unused]] permit held) override {

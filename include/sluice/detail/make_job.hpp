@@ -39,6 +39,27 @@ struct coroutine_body {
     std::optional<outermost_frame> frame = {};
 };
 
+// Awaiting an empty awaitable would crash.
+template <class Awaitable>
+Awaitable checked(Awaitable coroutine) {
+    if (!coroutine.valid())
+        throw_invalid_argument("the awaitable that a coroutine task returned", "is empty");
+    return coroutine;
+}
+
+// Runs the coroutine that `t` holds as part of the awaiting one. An exception goes where calling `t` would send it.
+SLUICE_DECL boost::asio::awaitable<void> await_task(task& t);
+
+template <class F>
+concept task_or_reference = std::same_as<std::unwrap_reference_t<std::decay_t<F>>, task> ||
+    std::same_as<std::unwrap_reference_t<std::decay_t<F>>, task&>;
+
+// A coroutine callable made of such a task.
+template <task_or_reference F>
+auto as_coroutine(F&& t) {
+    return [t = std::forward<F>(t)]() mutable { return await_task(t); };
+}
+
 // The callable stays in the job until the coroutine has ended, since a lambda's coroutine refers to its captures.
 template <class T, class F, class Base>
 class coroutine_job final : public value_job<T, Base> {
@@ -56,9 +77,9 @@ private:
         std::exception_ptr error;
         try {
             if constexpr (std::is_void_v<T>)
-                static_cast<void>(co_await detail::call(*callable_));
+                static_cast<void>(co_await detail::checked(detail::call(*callable_)));
             else
-                this->store(co_await detail::call(*callable_));
+                this->store(co_await detail::checked(detail::call(*callable_)));
         } catch (...) {
             error = std::current_exception();
         }
@@ -75,6 +96,10 @@ template <class T, class Base = job, class F>
 boost::intrusive_ptr<Base> make_job(F&& f) {
     using stored = std::decay_t<F>;
     require_target<stored>(f);
+    if constexpr (task_or_reference<F>) {
+        if (holds_coroutine(f))
+            return detail::make_job<T, Base>(detail::as_coroutine(std::forward<F>(f)));
+    }
     if constexpr (coroutine_callable<F>)
         return new coroutine_job<T, stored, Base>(std::in_place, std::forward<F>(f));
     else
@@ -90,7 +115,7 @@ task make_futureless_job(F&& f) {
         return with_job(make_task(std::forward<F>(f)));
     } else {
         job_ptr j = make_job<void>(std::forward<F>(f));
-        j->set_futureless();
+        j->set_has_future(false);
         return to_task(std::move(j));
     }
 }
@@ -108,7 +133,7 @@ task as_task(F&& f) {
 template <class F>
 task as_task(const task_options& settings, F&& f) {
     if constexpr (!coroutine_callable<F> && !std::is_same_v<std::remove_cvref_t<F>, task>) {
-        if (settings.label.empty() && settings.key.empty() && settings.start_within == duration::never() &&
+        if (settings.label.empty() && !settings.key && settings.start_within == duration::never() &&
             settings.timeout == duration::never())
             return make_task_with_priority(std::forward<F>(f), settings.priority);
     }

@@ -10,12 +10,13 @@ namespace sluice::detail {
 class owned_task_options {
 public:
     explicit owned_task_options(const task_options& settings)
-        : settings_(settings), label_(settings.label), key_(settings.key) {}
+        : settings_(settings), label_(settings.label), key_(settings.key.value_or("")) {}
 
     task_options view() const noexcept {
         task_options result = settings_;
         result.label = label_;
-        result.key = key_;
+        if (result.key)
+            result.key = key_;
         return result;
     }
 

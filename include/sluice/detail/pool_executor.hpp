@@ -132,17 +132,17 @@ public:
             }
         }
         if (std::is_same_v<Other, std::allocator<void>> || running_in_this_thread()) // inline, it needs no allocator
-            detail::dispatch(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f))));
+            detail::dispatch(*engine_, to_queue(detail::unwrap(std::forward<F>(f)), std::allocator<void>()));
         else
             post(std::forward<F>(f), allocator);
     }
     template <class F, class Other>
     void post(F&& f, const Other& allocator) const {
-        detail::post(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f)), allocator));
+        detail::post(*engine_, to_queue(detail::unwrap(std::forward<F>(f)), allocator));
     }
     template <class F, class Other>
     void defer(F&& f, const Other& allocator) const {
-        detail::defer(*engine_, detail::make_task(detail::unwrap(std::forward<F>(f)), allocator));
+        detail::defer(*engine_, to_queue(detail::unwrap(std::forward<F>(f)), allocator));
     }
 
     friend bool operator==(const pool_executor& a, const pool_executor& b) noexcept {
@@ -153,6 +153,15 @@ public:
     }
 
 private:
+    template <class F, class Other>
+    task to_queue(F&& f, const Other& allocator) const {
+        if constexpr (std::is_same_v<F, task>) {
+            if (has_job(f))
+                return hosted(std::type_identity<Pool>(), *engine_, std::forward<F>(f));
+        }
+        return detail::make_task(std::forward<F>(f), allocator);
+    }
+
     std::conditional_t<(Bits & tracks_work) != 0, tracked_ref, engine_ref> engine_;
     [[no_unique_address]] Allocator allocator_;
 };

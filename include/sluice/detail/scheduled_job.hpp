@@ -57,8 +57,8 @@ public:
     std::atomic<time_point> due{};
     rhythm beat;
     std::shared_ptr<schedule_core> schedule;
-    bool is_told_to_stop = false; // these two are for schedule_core::cancel_and_wait()
-    bool awaits_the_others = false;
+    bool is_told_to_stop = false;   // by schedule_core::cancel_and_wait()
+    bool awaits_the_others = false; // it is waiting for its schedule's jobs to end
 
 private:
     void wake() noexcept override;

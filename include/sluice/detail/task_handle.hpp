@@ -19,7 +19,8 @@ task make_futureless_job(F&& f);
 /// A move-only callable that runs once: what a rejection handler, `evict_oldest()` and `shutdown_now()` hand over.
 ///
 /// Run it, give it to another executor, or let it go. Destroying one that has not run settles its future, if it has
-/// one, with the reason it left the queue.
+/// one, with the reason it left the queue. One that holds a coroutine runs as a coroutine task wherever it is posted or
+/// offered.
 class task {
 public:
     /// An empty task.
@@ -70,6 +71,12 @@ private:
 
 /// \cond
 namespace detail {
+
+inline bool has_job(task& t) noexcept {
+    return t && closure_of(t).ops->is_job;
+}
+
+SLUICE_DECL bool holds_coroutine(task& t) noexcept;
 
 // What an executor makes of a function object. As in Asio, what it returns is ignored, even an awaitable. A task is
 // passed on as it is, so that it keeps its future, label, priority and deadlines.

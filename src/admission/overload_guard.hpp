@@ -1,0 +1,38 @@
+#pragma once
+
+#include "admission/shedder.hpp"
+#include "admission/timeout_rule.hpp"
+#include "task/run.hpp"
+
+namespace sluice::detail {
+
+// Drops the queued tasks of a service that overload has made not worth starting: by shedding, and by a timeout_rule.
+class overload_guard final : public overload_control {
+public:
+    // Throws std::invalid_argument for bad settings.
+    overload_guard(const std::optional<sluice::shedding>& settings, task_backend& backend,
+                   const std::shared_ptr<alarm_clock>& timekeeper)
+        : clock_(*timekeeper),
+          shedder_(settings ? std::make_unique<shedder>(*settings, backend, timekeeper) : nullptr) {}
+
+    // Null if the service does not shed. If it does, each of its tasks needs a job with details.
+    shedder* shedding() const noexcept { return shedder_.get(); }
+
+    // A task has left the queue, or has been refused.
+    void on_left(job& j) noexcept {
+        if (shedder_)
+            shedder_->remove(j);
+    }
+
+private:
+    bool may_start(job& j) noexcept override;
+    void has_run(const job& j, bool timed_out) noexcept override;
+
+    const time_source& clock_;
+    const std::unique_ptr<shedder> shedder_;
+
+    spin_lock lock_; // guards `timeouts_`
+    timeout_rule timeouts_;
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <sluice/duration.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace sluice::detail {
+
+// Keeps time-outs from collapsing under overload, with no threads, locks or clocks.
+//
+// In a queue that only time-outs bound, each task starts with a moment left and times out, so next to none finish.
+// While that keeps happening, a task that had to wait starts only if it has as much time left as recent ones have
+// needed.
+class timeout_rule {
+public:
+    using nanoseconds = std::chrono::nanoseconds;
+
+    // A wait that is short beside the work is not what makes a task late. A worker may just have been waking up.
+    bool is_a_wait(nanoseconds waited) const noexcept { return static_cast<double>(waited.count()) > mean_ / 8; }
+
+    void started_at_once() noexcept { add_pressure(-1); }
+
+    // For a task that had to wait.
+    bool may_start(nanoseconds waited, nanoseconds left, time_point now) noexcept {
+        forget_if_calm(now);
+        if (!is_overloaded_ || static_cast<double>(left.count()) >= needed())
+            return true;
+        add_pressure(1);
+        calm_at_ = std::max(calm_at_, later(later(now, waited), left));
+        return false;
+    }
+
+    // The two averages are those of TCP's round-trip time.
+    void ended_in_time(bool had_to_wait, nanoseconds ran) noexcept {
+        const auto sample = static_cast<double>(ran.count());
+        if (!std::exchange(has_sample_, true))
+            mean_ = sample;
+        deviation_ += (std::abs(sample - mean_) - deviation_) / 4;
+        mean_ += (sample - mean_) / 8;
+        timeouts_in_a_row_ = 0;
+        if (had_to_wait && !is_overloaded_)
+            add_pressure(-1);
+    }
+
+    // For a task that had to wait, and then timed out while it ran.
+    void timed_out(nanoseconds waited, nanoseconds ran, time_point now) noexcept {
+        forget_if_calm(now);
+        add_pressure(2);
+        calm_at_ = std::max(calm_at_, later(later(now, waited), ran));
+        timeouts_in_a_row_ = std::min(timeouts_in_a_row_ + 1, enough_timeouts);
+        last_cut_short_ = static_cast<double>(ran.count());
+    }
+
+private:
+    static constexpr int enough_timeouts = 3;
+    static constexpr int overload_pressure = 2 * enough_timeouts;
+    static constexpr int most_pressure = 16;
+
+    // When none ends in time the averages learn nothing, although the work has plainly become slower than they say.
+    double needed() const noexcept {
+        const double usual = mean_ + std::max(4 * deviation_, mean_ / 8);
+        return timeouts_in_a_row_ == enough_timeouts ? std::max(usual, 1.5 * last_cut_short_) : usual;
+    }
+
+    void add_pressure(int change) noexcept {
+        pressure_ = std::clamp(pressure_ + change, 0, most_pressure);
+        is_overloaded_ = pressure_ >= (is_overloaded_ ? 1 : overload_pressure);
+    }
+
+    void forget_if_calm(time_point now) noexcept {
+        if (now > calm_at_) {
+            add_pressure(-most_pressure);
+            timeouts_in_a_row_ = 0;
+        }
+    }
+
+    double mean_ = 0; // these three are in nanoseconds
+    double deviation_ = 0;
+    double last_cut_short_ = 0;
+    time_point calm_at_ = time_point::min(); // a whole timeout after the last task that was too late
+    int pressure_ = 0;                       // it rises with each of those, and falls with each that is not
+    int timeouts_in_a_row_ = 0;
+    bool has_sample_ = false;
+    bool is_overloaded_ = false;
+};
+
+} // namespace sluice::detail
