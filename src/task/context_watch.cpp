@@ -1,6 +1,6 @@
 #include "task/context_watch.hpp"
 
-#include <boost/asio/strand.hpp>
+#include <boost/asio/detail/strand_executor_service.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -18,15 +18,6 @@ struct found_watch {
 constinit std::atomic<std::size_t> watches_destroyed{0};
 constinit thread_local found_watch last_found;
 
-// Only enough of an executor to make a strand of.
-struct executor_of_context {
-    execution_context& query(boost::asio::execution::context_t) const noexcept { return *context; }
-    void execute(auto&&) const {}
-    bool operator==(const executor_of_context&) const noexcept = default;
-
-    execution_context* context;
-};
-
 // Asio shuts a context's services down newest first, so this one hears before the scheduler goes.
 class watch_service final : public execution_context::service {
 public:
@@ -35,7 +26,7 @@ public:
     // The service of strands is made first, to go after this one too. Once it has gone, a strand destroys a handler
     // inside the post, which may be on any thread.
     explicit watch_service(execution_context& owner) : service(owner) {
-        boost::asio::make_strand(executor_of_context{&owner});
+        boost::asio::use_service<boost::asio::detail::strand_executor_service>(owner);
     }
 
     ~watch_service() override {

@@ -20,6 +20,8 @@ public:
     void play(int steps) {
         constexpr void (actor::*moves[])() = {&actor::flood,
                                               &actor::flood_with_coroutines,
+                                              &actor::flood_with_coroutines,
+                                              &actor::flood_with_permits,
                                               &actor::flood_with_permits,
                                               &actor::long_chain,
                                               &actor::long_chain,

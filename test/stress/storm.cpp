@@ -174,6 +174,8 @@ int main(int argc, char** argv) {
         storm::round(storm::current_seed, sum);
         ++storm::current_seed;
     } while (is_by_count ? sum.made() < amount : seconds() < static_cast<double>(amount));
+    if (storm::current_seed - first >= 100) // a few rounds may have any mix
+        storm::require(sum.intricate_share() >= 0.5, "half of the tasks are coroutines, permits and links");
     if (is_by_count)
         sum.print();
     std::cout << "PASS storm: seeds " << first << " to " << storm::current_seed - 1 << ", " << sum.made()
