@@ -31,7 +31,7 @@ void shedder::remove(job& j) noexcept {
 // The alarm is set before each task is dropped, so that a capture's slow destructor holds up no other.
 void shedder::sweep() noexcept {
     const time_point now = clock_->now();
-    while (next_look_.load() <= now) {
+    while (next_look_.load() <= now.time_since_epoch().count()) {
         std::unique_lock lock(mutex_);
         const job_ptr stale(table_.take_stale(now));
         on_table_changed();
@@ -51,7 +51,7 @@ void shedder::on_alarm() noexcept {
 
 void shedder::on_table_changed() noexcept {
     const time_point next = table_.next_look();
-    next_look_.store(next);
+    next_look_.store(next.time_since_epoch().count());
     if (next >= alarm_due_)
         return;
     if (const time_point due = std::max(next, later(clock_->now(), shortest_shed_pause)); due < alarm_due_)

@@ -25,7 +25,7 @@ private:
     task_backend& backend_;
     const std::shared_ptr<alarm_clock> clock_;
     alarm alarm_;
-    std::atomic<time_point> next_look_{never}; // a copy of the table's
+    std::atomic<time_point::rep> next_look_{never.time_since_epoch().count()}; // a copy of the table's
 
     mutex mutex_; // guards the rest, and job_details::shed
     shed_table table_;

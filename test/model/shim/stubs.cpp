@@ -35,6 +35,12 @@ bool in_strand() noexcept {
     return false;
 }
 
+bool in_serial_executor() noexcept {
+    return false;
+}
+
+void keep_alarms_across_fork(boost::asio::execution_context&) {}
+
 void fail_on_return_to_strand(const std::string&) noexcept {
     model::expect(false);
 }
