@@ -39,7 +39,7 @@ void admission::prepare_job(task& t, const task_options& settings) {
     set_deadlines(j, settings, settings_.clock);
     if (settings_.timings || settings_.shed || has_timeout(j)) {
         j.edit_details().offered = settings_.clock->now();
-        j.edit_details().had_to_wait = false;
+        j.edit_details().had_to_wait = j.edit_details().waited_for_key = false;
     }
     adopt_job(j);
 }

@@ -4,9 +4,14 @@
 #include "admission/timeout_rule.hpp"
 #include "task/run.hpp"
 
+#include <map>
+
 namespace sluice::detail {
 
 // Drops the queued tasks of a service that overload has made not worth starting: by shedding, and by a timeout_rule.
+//
+// A task that waited only for its own key says nothing of the service's load. Those of each key have their own rule,
+// from their first time-out until they are calm again.
 class overload_guard final : public overload_control {
 public:
     // Throws std::invalid_argument for bad settings.
@@ -28,11 +33,17 @@ private:
     bool may_start(job& j) noexcept override;
     void has_run(const job& j, bool timed_out) noexcept override;
 
+    // These two need the lock, and may return null.
+    timeout_rule* rule_for(const job_details& task) noexcept;
+    timeout_rule* add_rule_for(const job_details& task, time_point now) noexcept;
+
     const time_source& clock_;
     const std::unique_ptr<shedder> shedder_;
 
-    spin_lock lock_; // guards `timeouts_`
+    spin_lock lock_; // guards the rest
     timeout_rule timeouts_;
+    std::map<std::optional<std::string>, timeout_rule> key_timeouts_;
+    std::size_t sweep_at_ = 0; // the size at which the calm ones are next removed
 };
 
 } // namespace sluice::detail

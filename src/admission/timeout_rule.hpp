@@ -19,6 +19,9 @@ public:
     // A wait that is short beside the work is not what makes a task late. A worker may just have been waking up.
     bool is_a_wait(nanoseconds waited) const noexcept { return static_cast<double>(waited.count()) > mean_ / 8; }
 
+    // Whether it would now act as a new one does, but for what it knows of run times.
+    bool is_calm(time_point now) const noexcept { return now > calm_at_; }
+
     void started_at_once() noexcept { add_pressure(-1); }
 
     // For a task that had to wait.
@@ -69,7 +72,7 @@ private:
     }
 
     void forget_if_calm(time_point now) noexcept {
-        if (now > calm_at_) {
+        if (is_calm(now)) {
             add_pressure(-most_pressure);
             timeouts_in_a_row_ = 0;
         }

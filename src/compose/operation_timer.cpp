@@ -1,44 +1,19 @@
 #include <sluice/detail/operation_timer.hpp>
 
 #include "compose/plain_strand.hpp"
+#include "compose/timer_loop.hpp"
 #include "core/report.hpp"
-#include "core/thread.hpp"
 
 #include <sluice/detail/job.hpp>
 
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/system_executor.hpp>
-
-#include <unistd.h>
 
 namespace sluice::detail {
 namespace {
 
 namespace asio = boost::asio;
 namespace execution = asio::execution;
-
-// The one-threaded loop of the timers. It starts on first use and is never destroyed, as timers may be pending at exit.
-asio::io_context& timer_loop() {
-    static constinit std::mutex mutex; // guards the other two
-    static constinit asio::io_context* loop = nullptr;
-    static constinit pid_t process = 0; // a forked child has no such thread, and starts its own
-    const std::lock_guard lock(mutex);
-    if (process == getpid())
-        return *loop;
-    auto fresh = std::make_unique<asio::io_context>(BOOST_ASIO_CONCURRENCY_HINT_SAFE);
-    start_helper_thread("sluice-timers", [&io = *fresh, work = asio::make_work_guard(*fresh)] {
-        for (;;) {
-            try {
-                io.run();
-            } catch (...) {
-                report({}, "a handler under cancel_after", std::current_exception());
-            }
-        }
-    }).detach();
-    process = getpid();
-    return *(loop = fresh.release());
-}
 
 // Keeps the loop from running anything that is queued later, until `released` has finished. Returns a job that finishes
 // when the loop has got that far.
@@ -54,10 +29,9 @@ job_ptr hold(asio::io_context& loop, const job_ptr& released) {
 // Calls `f` while the loop is between two handlers, and has run all that were queued before.
 void while_loop_is_held(const std::function<void()>& f) noexcept {
     persist("cancel_after", [&] {
-        asio::io_context& loop = timer_loop();
         const job_ptr released(new job);
-        if (!loop.get_executor().running_in_this_thread())
-            wait_until_finished(*hold(loop, released));
+        if (!timer_loop::is_leader())
+            wait_until_finished(*hold(timer_loop::get().context(), released));
         f();
         signal(*released);
     });
@@ -98,11 +72,13 @@ public:
     }
 
 private:
-    asio::io_context& loop_ = timer_loop();
+    timer_loop& threads_ = timer_loop::get();
+    asio::io_context& loop_ = threads_.context();
     const job_ptr released_{new job};
     asio::any_io_executor handlers_ = loop_.get_executor(); // these two are set before release()
     asio::any_io_executor relayed_to_;
-    std::atomic<unsigned> waits_{0}; // the tracked executors, which a wait keeps until it has passed its handler on
+    std::atomic<unsigned> timers_{0}; // the untracked executors, of which a timer keeps one
+    std::atomic<unsigned> waits_{0};  // the tracked executors, which a wait keeps until it has passed its handler on
 };
 
 // The timer's executor. Its context is the loop, but what it is given runs where the operation's handler does.
@@ -110,11 +86,16 @@ template <bool Tracked>
 class timer_state::executor {
 public:
     explicit executor(std::shared_ptr<timer_state> state) noexcept : state_(std::move(state)) {
-        state_->waits_ += Tracked;
+        ++(Tracked ? state_->waits_ : state_->timers_);
     }
     executor(const executor& other) noexcept : executor(other.state_) {}
     executor& operator=(const executor&) = delete;
-    ~executor() { state_->waits_ -= Tracked; }
+
+    // cancel_after destroys its timer when it has nothing left to do but call the user's handler.
+    ~executor() {
+        if (--(Tracked ? state_->waits_ : state_->timers_) == 0 && !Tracked)
+            state_->threads_.step_aside();
+    }
 
     executor require(execution::blocking_t::never_t) const noexcept { return *this; }
     executor<true> require(execution::outstanding_work_t::tracked_t) const noexcept { return executor<true>(state_); }

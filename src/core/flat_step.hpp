@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <new>
 #include <utility>
 
 namespace sluice::detail {
@@ -19,6 +21,27 @@ public:
         while (depth == 1 && postponed)
             std::exchange(postponed, postponed->next_)->take_step();
         --depth;
+    }
+
+    // The same for a function, which needs memory only if it is put off. If there is none, it is called at once.
+    template <class F>
+    static void run(F f) noexcept {
+        struct call final : flat_step {
+            call(F& function, bool owns) noexcept : f(std::move(function)), owns_itself(owns) {}
+            void take_step() noexcept override {
+                const std::unique_ptr<call> self(owns_itself ? this : nullptr);
+                f();
+            }
+
+            F f;
+            const bool owns_itself;
+        };
+        if (depth < deepest)
+            call(f, false).run_flat();
+        else if (call* const later = new (std::nothrow) call(f, true))
+            later->run_flat();
+        else
+            f();
     }
 
 protected:

@@ -152,8 +152,6 @@ void limiter_core::set_rate_alarm() noexcept {
     // Those in the waiting line are offered again only after this, and so still count.
     const bool has_others = !reservations_.empty() || parts_.entrance.has_waiters();
     slots_.rate().set_awaited((slots_.has_candidate() || has_others) && slots_.rate_allows_at() != never, rate_time());
-    if (slots_.waiting() == 0 && !has_others)
-        slots_.rate().forget_arrears();
     if (const time_point due = is_wanted ? slots_.rate_allows_at() : never; due < timer.due)
         timer.next_start.set(timer.due = due, weak_from_this());
 }

@@ -12,7 +12,8 @@ namespace sluice::detail {
 // as 3 a second does not drift.
 //
 // A timer is always a little late, and a full bucket would spill what it earns meanwhile. While a task is waiting for
-// nothing but the rate, that is kept as arrears instead.
+// nothing but the rate, that is kept as arrears instead. What spills at any other time is taken off them again, so they
+// outlast the moment between a caller's one acquire and its next, but not a pause.
 class token_bucket {
 public:
     // Throws std::invalid_argument naming the field that is wrong.
@@ -31,8 +32,9 @@ public:
 
     void take(time_point now) noexcept {
         const amount earned = credit_ + static_cast<amount>(between(at_, now).count()) * earning_;
-        if (std::exchange(is_awaited_, false) && now > ready_at())
-            arrears_ = std::min(arrears_ + std::max<amount>(earned - most_, 0), longest_delay * earning_);
+        const amount spilt = std::max<amount>(earned - most_, 0);
+        const bool was_late = std::exchange(is_awaited_, false) && now > ready_at();
+        arrears_ = std::clamp<amount>(was_late ? arrears_ + spilt : arrears_ - spilt, 0, longest_delay * earning_);
         const amount from_arrears = std::clamp<amount>(cost_ - earned, 0, arrears_);
         arrears_ -= from_arrears;
         credit_ = std::min(most_, earned) + from_arrears - cost_;
@@ -43,8 +45,6 @@ public:
     void set_awaited(bool has_candidate, time_point now) noexcept {
         is_awaited_ = has_candidate && (is_awaited_ || ready_at() > now);
     }
-    // No task is waiting any more.
-    void forget_arrears() noexcept { arrears_ = 0; }
 
 private:
     using amount = long double; // exact up to 2^64, and it cannot overflow

@@ -6,6 +6,7 @@
 #include <sluice/detail/async_job.hpp>
 #include <sluice/detail/interruptible_wait.hpp>
 
+#include <boost/asio/detail/scheduler.hpp>
 #include <boost/asio/post.hpp>
 
 #include <algorithm>
@@ -13,6 +14,15 @@
 namespace sluice::detail {
 
 namespace asio = boost::asio;
+
+// A function that has been posted. Whichever thread comes first runs it.
+class awaited_handlers::call {
+public:
+    virtual void run_once() noexcept = 0;
+
+protected:
+    ~call() = default;
+};
 
 class awaited_handlers::ticket : public boost::intrusive::list_base_hook<> {
 public:
@@ -39,6 +49,7 @@ public:
 
     const std::shared_ptr<awaited_handlers> owner;
     job_ptr task;
+    std::weak_ptr<call> posted; // the executor is given one function at a time
     bool is_excused = false;
 };
 
@@ -53,18 +64,39 @@ public:
         return asio::query(asio::system_executor(), context);
     }
 
-    // The function is destroyed inside the scope, as its captures may own the service.
     template <class F>
     void execute(F f) const {
-        asio::post(asio::system_executor(), [kept = held, f = std::move(f)]() mutable {
-            const scoped_value in_handler(ticket::running_here, kept.get());
-            F(std::move(f))();
-        });
+        const auto posted = std::make_shared<call_of<F>>(held, std::move(f));
+        {
+            const std::lock_guard lock(held->owner->mutex_);
+            held->posted = posted;
+            held->owner->changed_.notify_all();
+        }
+        asio::post(asio::system_executor(), [posted] { posted->run_once(); });
     }
 
     bool operator==(const executor&) const noexcept = default;
 
     std::shared_ptr<ticket> held;
+
+private:
+    template <class F>
+    struct call_of final : call {
+        call_of(std::shared_ptr<ticket> t, F f) : owner(std::move(t)), function(std::make_unique<F>(std::move(f))) {}
+
+        // The function is destroyed inside the scope, as its captures may own the service.
+        void run_once() noexcept override {
+            if (has_begun.exchange(true))
+                return;
+            const std::shared_ptr<ticket> kept = std::move(owner);
+            const scoped_value in_handler(ticket::running_here, kept.get());
+            (*std::exchange(function, nullptr))();
+        }
+
+        std::shared_ptr<ticket> owner;
+        std::unique_ptr<F> function;
+        std::atomic<bool> has_begun{false};
+    };
 };
 
 asio::any_io_executor awaited_handlers::make_executor() {
@@ -81,10 +113,35 @@ void awaited_handlers::set_task(const asio::any_io_executor& erased, job& task) 
 
 void awaited_handlers::wait(const std::stop_token& stop) {
     excuse_caller();
-    std::unique_lock lock(mutex_);
     const auto is_awaited = [](const auto& hook) { return static_cast<const ticket&>(hook).is_awaited(); };
-    if (!changed_.wait(lock, stop, [&] { return std::ranges::none_of(tickets_, is_awaited); }))
-        throw_stop_requested();
+    for (;;) {
+        std::shared_ptr<call> next;
+        std::unique_lock lock(mutex_);
+        const auto may_go_on = [&] {
+            next = take_call_for_this_thread();
+            return next || std::ranges::none_of(tickets_, is_awaited);
+        };
+        if (!changed_.wait(lock, stop, may_go_on))
+            throw_stop_requested();
+        lock.unlock();
+        if (!next)
+            return;
+        next->run_once();
+    }
+}
+
+// The system's context starts threads when it is first named, so it is asked only once something has been posted.
+std::shared_ptr<awaited_handlers::call> awaited_handlers::take_call_for_this_thread() {
+    for (auto& hook : tickets_) {
+        if (std::weak_ptr<call>& posted = static_cast<ticket&>(hook).posted; !posted.expired()) {
+            auto& system = asio::query(asio::system_executor(), asio::execution::context);
+            if (!asio::use_service<asio::detail::scheduler>(system).can_dispatch())
+                return nullptr;
+            if (std::shared_ptr<call> found = std::exchange(posted, {}).lock())
+                return found;
+        }
+    }
+    return nullptr;
 }
 
 std::uint64_t awaited_handlers::progress() const {

@@ -20,7 +20,8 @@ public:
     static void set_task(const boost::asio::any_io_executor& executor, job& task) noexcept;
 
     // It does not wait for a handler whose task is the caller, or has been handed back and has yet to settle. Nor for
-    // one that is waiting for the service itself.
+    // one that is waiting for the service itself. On a thread of system_executor it runs those that have not begun,
+    // since every other thread there may be waiting too.
     void wait(const std::stop_token& stop);
     // Changes whenever a handler has returned.
     std::uint64_t progress() const;
@@ -30,8 +31,11 @@ public:
     void on_handed_back() noexcept;
 
 private:
+    class call;
     class ticket;
     class executor;
+
+    std::shared_ptr<call> take_call_for_this_thread(); // it needs the lock, and may return null
 
     mutable std::mutex mutex_; // guards the rest, and the tickets
     std::condition_variable_any changed_;

@@ -15,7 +15,7 @@ struct found_watch {
     std::size_t watches_destroyed = 0;
 };
 
-constinit std::atomic<std::size_t> watches_destroyed{0};
+constinit ::std::atomic<std::size_t> watches_destroyed{0}; // not the model checker's, which cannot be static
 constinit thread_local found_watch last_found;
 
 // Asio shuts a context's services down newest first, so this one hears before the scheduler goes.

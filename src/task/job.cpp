@@ -1,3 +1,4 @@
+#include "core/flat_step.hpp"
 #include "task/failure_sink.hpp"
 #include "task/job_details.hpp"
 #include "task/task_frame.hpp"
@@ -215,8 +216,14 @@ void job::request_stop() noexcept {
     if (!waiter && unheard_stops_ < UCHAR_MAX)
         ++unheard_stops_;
     lock.unlock();
-    const task_frame holding(*this); // the user's stop callbacks run here
-    source.request_stop();
+    // A callback may pass the request on to a job that this one waits for, and so on down a chain of any length.
+    if (source.stop_possible()) {
+        flat_step::run([self = job_ptr(this), source = std::move(source)]() mutable {
+            const task_frame holding(*self); // the user's stop callbacks run here
+            source.request_stop();
+        });
+    }
+    const task_frame holding(*this);
     if (waiter)
         waiter->wake();
 }

@@ -40,11 +40,12 @@ struct job_details : recycled {
 
     std::string label;
     std::optional<std::string> key;
-    bool has_alarm = false;     // its deadlines are being watched
-    bool had_to_wait = false;   // it has a timeout, and found no place or worker free
-    shed_entry* shed = nullptr; // on a service that sheds, until it starts or leaves
-    time_point offered = never; // when it was last offered to a service
-    time_point started = never; // if it has a timeout
+    bool has_alarm = false;      // its deadlines are being watched
+    bool had_to_wait = false;    // it has a timeout, and found no place or worker free
+    bool waited_for_key = false; // and that was only because its key was at its limit
+    shed_entry* shed = nullptr;  // on a service that sheds, until it starts or leaves
+    time_point offered = never;  // when it was last offered to a service
+    time_point started = never;  // if it has a timeout
     time_point start_by = never;
     time_point end_by = never;
     std::shared_ptr<time_source> clock; // of the two deadlines
@@ -64,9 +65,11 @@ inline bool has_timeout(const job& j) noexcept {
 }
 
 // For whoever is offering `j`, which may be null: it has found no place or worker free.
-inline void note_wait(job* j) noexcept {
-    if (j && has_timeout(*j))
+inline void note_wait(job* j, bool for_key = false) noexcept {
+    if (j && has_timeout(*j)) {
         j->edit_details().had_to_wait = true;
+        j->edit_details().waited_for_key = for_key;
+    }
 }
 
 } // namespace sluice::detail

@@ -42,6 +42,7 @@ asio::awaitable<void> await_task(task& t) {
     const auto begin = [&](const auto&) {
         job_ptr j = take_job(t);
         j->set_has_future(true);
+        inherit_callers_failures(*j);
         run_on(*j, executor);
         return j;
     };

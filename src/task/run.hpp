@@ -81,6 +81,15 @@ template <std::derived_from<run_observer> Observer>
     observer.ended({.unclaimed = std::move(error), .failed = true, .vetoed = vetoed});
 }
 
+// For the job of a task that another task calls: an exception that nobody reads goes where that one's would.
+inline void inherit_callers_failures(job& j) noexcept {
+    task_frame::any([&j](const job& caller) {
+        if (!j.failures())
+            j.prefer_failures(caller.failures());
+        return j.failures() != nullptr;
+    });
+}
+
 // For a task that is run inside its caller's own call, who then gets the exception if there is no future.
 class caller_observer : public run_observer {
 public:

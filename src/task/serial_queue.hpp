@@ -174,6 +174,9 @@ public:
     executor<false> require(outstanding_work::untracked_t) const noexcept { return {*queue_, never_blocks_}; }
 
     blocking query(blocking) const noexcept { return never_blocks_ ? blocking(blocking::never) : blocking::possibly; }
+    static constexpr outstanding_work query(outstanding_work) noexcept {
+        return Tracked ? outstanding_work(outstanding_work::tracked) : outstanding_work::untracked;
+    }
     boost::asio::execution_context& query(boost::asio::execution::context_t) const noexcept {
         return queue_->context();
     }

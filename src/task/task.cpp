@@ -53,6 +53,8 @@ std::string_view task::label() const noexcept {
 void task::operator()() {
     if (!*this)
         detail::throw_invalid_argument("the task", "is empty: it has run, or was moved from");
+    if (detail::job* const j = detail::job_in(*this))
+        detail::inherit_callers_failures(*j);
     detail::caller_observer().run(*this);
 }
 

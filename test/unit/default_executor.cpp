@@ -132,6 +132,30 @@ BOOST_AUTO_TEST_CASE(they_do_not_wait_for_their_caller) {
     }
 }
 
+BOOST_AUTO_TEST_CASE(they_return_although_every_system_thread_is_in_one) {
+    const int callers = 2 * static_cast<int>(std::thread::hardware_concurrency()) + 1; // one more than it has
+    std::atomic<int> calls{0}, returns{0};
+    executor_service joined;
+    event are_offered;
+    for (int i = 0; i < callers; ++i)
+        joined.async_submit(nothing, plain{[&] { are_offered.wait(), joined.join(), ++returns; }});
+    are_offered.set();
+    await([&] { return returns == callers; });
+
+    const blocker all;
+    for (int i = 1; i < callers; ++i) {
+        asio::post(asio::system_executor(), [&] {
+            all.task()();
+            executor_service().async_submit(nothing, plain{[&] { ++calls; }});
+            --returns;
+        });
+    }
+    all.await_started(callers - 1);
+    all.release();
+    await([&] { return returns == 1; });
+    BOOST_TEST(calls == callers - 1);
+}
+
 BOOST_AUTO_TEST_CASE(nor_for_the_handler_of_a_task_that_was_handed_back) {
     event done;
     std::vector<sluice::task> kept;
@@ -204,6 +228,21 @@ BOOST_AUTO_TEST_CASE(a_timer_that_fires_before_the_operation_has_started_still_c
     for (int i = 0; i < 300; ++i)
         BOOST_TEST(s.async_await_shutdown(asio::cancel_after(0s, asio::use_future(code))).get() ==
                    error_code(asio::error::operation_aborted));
+}
+
+BOOST_AUTO_TEST_CASE(a_handler_that_blocks_under_cancel_after_holds_up_no_other_timer) {
+    executor_service s;
+    for (const auto limit : {0h, 1h}) { // the timer's handler comes first, or last
+        const blocker hold;
+        const auto block = [&](const std::exception_ptr&) { hold.task()(); };
+        auto blocked = s.async_submit(nothing, asio::cancel_after(limit, asio::use_future(block)));
+        hold.await_started();
+        const auto code = [](error_code e) { return e; };
+        BOOST_TEST(s.async_await_shutdown(asio::cancel_after(1ms, asio::use_future(code))).get() ==
+                   error_code(asio::error::operation_aborted));
+        hold.release();
+        blocked.get();
+    }
 }
 
 BOOST_FIXTURE_TEST_CASE(under_cancel_after_a_handler_keeps_its_default_executor, polled_loop) {

@@ -185,10 +185,10 @@ BOOST_AUTO_TEST_CASE(a_context_goes_just_as_its_operations_complete) {
         hold.occupy(db);
         for (int i = 0; i < 10; ++i) {
             const asio::any_io_executor where = i % 2 == 0 ? home->executor : asio::make_strand(home->executor);
-            const auto done = asio::bind_executor(where, [f = handlers.task()](auto...) { f(); });
-            db.async_submit(nothing, done);
+            const auto done = [&] { return asio::bind_executor(where, [f = handlers.task()](auto...) { f(); }); };
+            db.async_submit(nothing, done());
 #if BOOST_VERSION >= 108600
-            db.async_submit(nothing, asio::cancel_after(i * 50us, done));
+            db.async_submit(nothing, asio::cancel_after(i * 50us, done()));
 #endif
         }
         race([&] { hold.release(); }, [&] { home.reset(); });

@@ -114,15 +114,17 @@ BOOST_AUTO_TEST_CASE(a_cancelled_wait_leaves_no_memory_behind) {
     sluice::promise<void> unkept;
     const sluice::shared_future<void> pending = unkept.get_future().share();
     asio::cancellation_signal signal;
-    const auto token = asio::bind_cancellation_slot(signal.slot(), asio::bind_executor(io, asio::detached));
-    const std::function<void()> waits[] = {[&] { l.async_acquire({.timeout = 1h}, token); },
-                                           [&] { full.async_post(nothing, token); },
-                                           [&] { l.async_await_shutdown(token); },
-                                           [&] { l.async_await_termination(token); },
-                                           [&] { pending.async_wait(token); },
-                                           [&] { pending.then(io, nothing).async_get(token); },
-                                           [&] { l.async_drain(1h, token); },
-                                           [&] { sluice::async_drain(1h, std::tie(l, full), token); }};
+    const auto token = [&] {
+        return asio::bind_cancellation_slot(signal.slot(), asio::bind_executor(io, asio::detached));
+    };
+    const std::function<void()> waits[] = {[&] { l.async_acquire({.timeout = 1h}, token()); },
+                                           [&] { full.async_post(nothing, token()); },
+                                           [&] { l.async_await_shutdown(token()); },
+                                           [&] { l.async_await_termination(token()); },
+                                           [&] { pending.async_wait(token()); },
+                                           [&] { pending.then(io, nothing).async_get(token()); },
+                                           [&] { l.async_drain(1h, token()); },
+                                           [&] { sluice::async_drain(1h, std::tie(l, full), token()); }};
     for (const auto& wait : waits) {
         BOOST_TEST_INFO_SCOPE("wait " << &wait - waits);
         const std::ptrdiff_t before = heap_bytes();

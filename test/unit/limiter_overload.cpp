@@ -50,6 +50,22 @@ BOOST_AUTO_TEST_CASE(the_rate_is_reached_although_every_timer_is_late) {
     }
 }
 
+BOOST_AUTO_TEST_CASE(so_it_is_for_one_caller_that_acquires_in_a_loop) {
+    limiter l(io, {.rate = sluice::rate{5000}}, clock);
+    int starts = 0;
+    std::function<void(error_code, sluice::permit)> again = [&](error_code error, sluice::permit) {
+        if (!error)
+            ++starts, l.async_acquire(again);
+    };
+    l.async_acquire(again);
+    poll();
+    for (int ms = 0; ms < 200; ++ms)
+        clock.stall(1ms), poll();
+    BOOST_TEST(starts == 1001);
+    l.shutdown_now();
+    poll();
+}
+
 BOOST_AUTO_TEST_CASE(nothing_is_made_up_for_a_time_when_no_task_waited_for_the_rate) {
     limiter l(io, {.rate = sluice::rate{1000}}, clock);
     const probe work;
@@ -176,6 +192,30 @@ BOOST_AUTO_TEST_CASE(time_outs_do_not_collapse_under_overload) {
     held.release();
     poll();
     BOOST_CHECK_NO_THROW(after_the_overload.get());
+}
+
+BOOST_AUTO_TEST_CASE(a_key_that_is_over_its_own_limit_is_judged_alone) {
+    sluice::scheduler time(clock);
+    limiter l(io, {.limit = 1000, .limit_per_key = 1}, clock);
+    int slow_finished = 0, quick_finished = 0;
+    const auto call = [&](std::chrono::milliseconds takes, int& finished) -> coroutine<> {
+        return [&time, takes, &finished]() -> asio::awaitable<void> {
+            const auto reply = time.schedule(takes, nothing);
+            co_await reply.async_wait();
+            ++finished;
+        };
+    };
+    for (int ms = 0; ms < 10'000; ms += 10) {
+        if (ms % 50 == 0)
+            l.execute({.timeout = 505ms, .key = "slow"}, call(100ms, slow_finished));
+        for (int i = 0; i < 3 && ms % 200 == 0; ++i)
+            l.execute({.timeout = 120ms, .key = "quick"}, call(20ms, quick_finished));
+        poll();
+        advance(10ms);
+    }
+    BOOST_TEST(quick_finished == 150);
+    BOOST_TEST(slow_finished > 85); // of the 100 that could
+    advance(1s), advance(1s);
 }
 
 BOOST_AUTO_TEST_CASE(a_task_that_finds_a_place_free_starts_however_little_time_it_has) {

@@ -61,6 +61,19 @@ BOOST_AUTO_TEST_CASE(a_stop_passes_down_every_level) {
     });
 }
 
+BOOST_AUTO_TEST_CASE(a_stop_passes_down_a_deep_chain_with_little_stack) {
+    executor_service deep({.core_threads = 1, .stack_size = 64 << 20});
+    executor_service shallow({.core_threads = 1, .stack_size = 256 << 10});
+    const blocker hold;
+    const std::function<void(int)> descend = [&](int depth) {
+        depth == 0 ? hold.task()() : deep.submit([&, depth] { descend(depth - 1); }).get();
+    };
+    const auto top = deep.submit([&] { descend(2000); });
+    hold.await_started();
+    shallow.submit([&] { top.cancel_and_wait(); }).get();
+    BOOST_TEST(hold.stopped() == 1);
+}
+
 BOOST_AUTO_TEST_CASE(a_stop_reaches_a_child_that_asks_for_its_token_only_afterwards) {
     on_each_pool(1, [](const spawner& submit) {
         const blocker hold;

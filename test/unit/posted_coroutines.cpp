@@ -53,6 +53,7 @@ BOOST_AUTO_TEST_CASE(a_task_that_holds_one_takes_no_thread_while_it_waits) {
             [&](sluice::task t) { asio::dispatch(pool.executor, std::move(t)); },
             [&](sluice::task t) { asio::post(asio::make_strand(pool.executor), std::move(t)); },
             [&](sluice::task t) { sluice::submit(pool.executor, std::move(t)); },
+            [&](sluice::task t) { l.submit(nothing).then(pool.executor, std::move(t)); },
             [&](sluice::task t) { l.execute(std::move(t)); },
             [&](sluice::task t) { l.submit(std::move(t), 1); },
             [&](sluice::task t) { group.run(std::move(t)); },
@@ -169,7 +170,8 @@ BOOST_AUTO_TEST_CASE(a_serial_executor_is_known_when_its_type_is_erased) {
         asio::prefer(asio::any_io_executor(asio::make_strand(pool)), asio::execution::outstanding_work.tracked),
         single.get_executor(),
         loop.executor,
-        of_a_coroutine};
+        of_a_coroutine,
+        asio::prefer(of_a_coroutine, asio::execution::outstanding_work.tracked)};
     for (const asio::any_io_executor& serial : all) {
         BOOST_TEST_INFO_SCOPE("executor " << &serial - all);
         check_wait_is_refused(serial);

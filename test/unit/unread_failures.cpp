@@ -79,6 +79,15 @@ BOOST_FIXTURE_TEST_CASE(what_has_been_read_refused_cancelled_or_passed_over_is_n
     BOOST_TEST(news() == 1);
 }
 
+BOOST_FIXTURE_TEST_CASE(a_packaged_task_reports_to_the_service_that_it_was_submitted_to, listener) {
+    sluice::task function = sluice::package(fails).first;
+    s.submit(std::move(function)).get();
+    BOOST_TEST(news() == 1);
+    sluice::task coroutine = sluice::package(explode_later).first;
+    s.submit(std::move(coroutine)).get();
+    BOOST_TEST(news() == 1);
+}
+
 BOOST_FIXTURE_TEST_CASE(a_failure_behind_a_cancellation_can_never_be_read, listener) {
     const blocker hold;
     const auto f = s.submit([stubborn = hold.task(true)] { stubborn(), explode(); });

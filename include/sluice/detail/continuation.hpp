@@ -102,9 +102,14 @@ future<U> chain(const boost::asio::any_io_executor& executor, Body body, input_r
 }
 
 template <class T, class F, class Reader>
-auto then(const boost::asio::any_io_executor& executor, F&& f, Reader& input) {
+future<then_result_t<F, T, std::remove_const_t<Reader>>> then(const boost::asio::any_io_executor& executor, F&& f,
+                                                              Reader& input) {
     using reader = std::remove_const_t<Reader>;
     require_target<std::decay_t<F>>(f);
+    if constexpr (task_or_reference<F>) {
+        if (holds_coroutine(f))
+            return detail::then<T>(executor, detail::as_coroutine(std::forward<F>(f)), input);
+    }
     auto body = [f = std::forward<F>(f), source = job_of(input)]() mutable -> decltype(auto) {
         if constexpr (std::is_void_v<T>)
             return static_cast<void>(source), std::invoke(f);
