@@ -1,6 +1,7 @@
-// async_serve with TLS streams. It is a program of its own because it links OpenSSL.
+// async_serve and async_read_next with TLS and Beast's streams. It is a program of its own because it links OpenSSL.
 
-#include "support/support.hpp"
+#include "support/read_next_cases.hpp"
+#include "support/server.hpp"
 
 #include <sluice/async_serve.hpp>
 #include <sluice/io_pool.hpp>
@@ -10,7 +11,11 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/use_future.hpp>
 #include <boost/asio/write.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/ssl/ssl_stream.hpp>
+#include <boost/beast/websocket/stream.hpp>
 
 #include <deque>
 
@@ -18,7 +23,8 @@ using namespace test;
 
 BOOST_AUTO_TEST_SUITE(tls)
 
-using asio::ip::tcp;
+namespace beast = boost::beast;
+using namespace test::serving;
 using tls_stream = asio::ssl::stream<tcp::socket>;
 
 // Gives `server` a new key and a self-signed certificate, and has `client` trust that alone.
@@ -119,6 +125,94 @@ BOOST_FIXTURE_TEST_CASE(a_stop_ends_a_pending_handshake_and_a_pending_read, echo
     sessions.shutdown_now();
     BOOST_TEST(sessions.await_termination());
     BOOST_TEST(errors == 0);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_drain_serves_the_clients_in_the_backlog, echo_server) {
+    for (int i = 0; i < 6; ++i)
+        connect();
+    auto report = sessions.async_drain(1h, asio::use_future);
+    for (tls_stream& client : clients)
+        BOOST_TEST(exchange(client, 'x') == 'x');
+    BOOST_TEST(report.get().clean);
+    BOOST_TEST(errors == 0);
+}
+
+static_assert(!sluice::detail::byte_stream<beast::websocket::stream<tcp::socket>>);
+
+void connect_sockets(tcp::socket& server, tcp::socket& client) {
+    tcp::acceptor acceptor(server.get_executor(), any_port());
+    client.connect(acceptor.local_endpoint());
+    client.set_option(tcp::no_delay(true));
+    acceptor.accept(server);
+}
+
+struct beast_link {
+    explicit beast_link(asio::io_context& io) : server(io), client(io) { connect_sockets(socket(), client); }
+
+    tcp::socket& socket() { return server.socket(); }
+
+    beast::tcp_stream server;
+    tcp::socket client;
+};
+
+struct tls_contexts {
+    tls_contexts() { make_certificate(server_context, client_context); }
+
+    asio::ssl::context server_context{asio::ssl::context::tls_server};
+    asio::ssl::context client_context{asio::ssl::context::tls_client};
+};
+
+template <class Stream>
+struct tls_link : tls_contexts {
+    explicit tls_link(asio::io_context& io) : server(io, server_context), client(io, client_context) {
+        connect_sockets(socket(), client.next_layer());
+        const std::jthread other_end([this] { client.handshake(tls_stream::client); });
+        server.handshake(tls_stream::server);
+    }
+
+    tcp::socket& socket() {
+        if constexpr (std::is_same_v<Stream, tls_stream>)
+            return server.next_layer();
+        else
+            return server.next_layer().socket();
+    }
+
+    Stream server;
+    tls_stream client;
+};
+
+BOOST_AUTO_TEST_CASE(async_read_next_on_tls) {
+    read_next_cases<tls_link<tls_stream>>::check_all();
+}
+
+BOOST_AUTO_TEST_CASE(async_read_next_on_a_beast_stream) {
+    read_next_cases<beast_link>::check_all();
+}
+
+BOOST_AUTO_TEST_CASE(async_read_next_on_beasts_tls_stream) {
+    read_next_cases<tls_link<beast::ssl_stream<beast::tcp_stream>>>::check_all();
+}
+
+// Half a record is input in the socket, but the read can make nothing of it.
+BOOST_FIXTURE_TEST_CASE(half_a_record_neither_holds_the_read_up_nor_is_lost, read_next_cases<tls_link<tls_stream>>) {
+    send("whole");
+    std::string record(link.socket().available(), ' ');
+    asio::read(link.socket(), asio::buffer(record));
+    const auto send_raw = [&](const std::string& bytes) {
+        asio::write(link.client.next_layer(), asio::buffer(bytes));
+        link.socket().wait(tcp::socket::wait_read);
+    };
+    start(30s);
+    io.poll();
+    clock.advance(30s);
+    send_raw(record.substr(0, 10));
+    io.poll();
+    clock.advance(1s);
+    BOOST_TEST(!is_pending());
+    BOOST_TEST(error == sluice::errc::timed_out);
+    send_raw(record.substr(10));
+    start(0s);
+    BOOST_TEST(await_text() == "whole");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

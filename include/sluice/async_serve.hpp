@@ -58,9 +58,13 @@ struct begin_serving {
 /// At the limit, clients wait in the kernel's backlog. Waiting for a client takes no place in the limiter, and the wait
 /// for a place is never refused, evicted or shed.
 ///
-/// It completes with `void(error_code)`: with success when `sessions` is shut down, and with
-/// `asio::error::operation_aborted` when it is cancelled or the acceptor is closed. It neither closes the acceptor nor
-/// waits for the connections, which `sessions.async_drain()` does.
+/// When `sessions` is shut down, it accepts the clients that are in the backlog, at most one backlog's worth, and
+/// closes the acceptor. They are served as places come free, and are never refused, evicted or shed. `sessions` does
+/// not terminate until then, so the acceptor's executor must go on running. After `shutdown_now()` it only closes.
+///
+/// It completes with `void(error_code)`: with success when a shutdown has closed the acceptor, as does every other loop
+/// on that acceptor, and with `asio::error::operation_aborted` when it is cancelled or you close the acceptor. It does
+/// not wait for the connections, which `sessions.async_drain()` does.
 ///
 /// \par Errors
 /// A handler's exception goes to limiter_options::on_error. So does a failure to accept, as a
@@ -80,7 +84,7 @@ struct begin_serving {
 /// The completion handler's associated executor, or else the acceptor's.
 ///
 /// \par Cancellation
-/// Any type ends it. Connections under way go on, and clients that wait stay in the backlog.
+/// Any type ends it. Connections under way go on, the acceptor stays open, and clients that wait stay in the backlog.
 template <class Protocol, class Executor, connection_handler<Protocol> Handler,
           boost::asio::completion_token_for<void(boost::system::error_code)> Token = detail::default_token>
 auto async_serve(boost::asio::basic_socket_acceptor<Protocol, Executor>& acceptor, limiter& sessions, Handler&& handler,

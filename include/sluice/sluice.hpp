@@ -4,6 +4,7 @@
 /// All of Sluice.
 
 #include <sluice/async_drain.hpp>
+#include <sluice/async_read_next.hpp>
 #include <sluice/async_serve.hpp>
 #include <sluice/available_cpus.hpp>
 #include <sluice/blocking_queue.hpp>

@@ -19,8 +19,9 @@ public:
 
     void end_grace() noexcept {
         end([](service_parts& service, drain_report& report) {
+            report.dropped = service.backend.unaccepted();
             std::vector<task> dropped = service.shutdown_now(&report.still_running);
-            report.dropped = dropped.size();
+            report.dropped += dropped.size();
             for (task& t : dropped)
                 service.entrance.drop(std::move(t), errc::shut_down);
         });
@@ -71,6 +72,7 @@ job_ptr service_parts::drain(duration grace) {
                       [](job& late) { static_cast<drain_job&>(late).end_grace(); });
     }
     shutdown();
+    backend.on_drain(grace);
     j->await_termination();
     if (grace.count() <= 0)
         j->end_grace();

@@ -74,12 +74,16 @@ public:
     virtual void on_state_entered() noexcept = 0;
     // The steps of shutdown(), and of shutdown_now(), that only this kind of service has.
     virtual void before_shutdown() noexcept {}
+    // A drain has shut the service down.
+    virtual void on_drain(duration /*grace*/) noexcept {}
+    // The clients that a stop would leave unserved, although they have no task yet.
+    virtual std::size_t unaccepted() const noexcept { return 0; }
     // It puts any scheduled tasks in `out`, which is empty, and makes room there for all that take_next() will give.
     virtual void begin_hand_back(std::vector<task>& out) = 0;
     virtual void stop_running_tasks() noexcept = 0;
 
     // Throws deadlock_error, naming `call`, on a thread that the service's tasks might need in order to end.
-    virtual void refuse_own_thread(const char* call) const = 0;
+    virtual void refuse_own_thread(const char* call, bool awaits_termination) const = 0;
     // Whether even a timed wait for termination is refused there.
     virtual bool refuses_timed_waits() const noexcept = 0;
     // The same for an operation whose handler would run on `context`, or in the calling coroutine.

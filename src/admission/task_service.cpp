@@ -63,7 +63,7 @@ void task_service::set_queue_capacity(count capacity) {
 
 void task_service::join() {
     const auto parts = parts_;
-    parts->backend.refuse_own_thread("join()");
+    parts->backend.refuse_own_thread("join()", true);
     parts->backend.wait_for_no_work();
     parts->shutdown();
     wait_for(*parts->control.termination_event(), detail::milestone::settled);
@@ -74,7 +74,7 @@ bool task_service::await_termination(duration timeout) {
     if (is_terminated())
         return true;
     if (timeout == duration::never() || parts_->backend.refuses_timed_waits())
-        parts_->backend.refuse_own_thread("await_termination()");
+        parts_->backend.refuse_own_thread("await_termination()", true);
     if (parts_->handlers) // or join() would wait for the caller before it began the shutdown
         parts_->handlers->excuse_caller();
     const detail::job_ptr end = termination_event();
@@ -84,7 +84,7 @@ bool task_service::await_termination(duration timeout) {
 }
 
 void task_service::wait_idle() {
-    parts_->backend.refuse_own_thread("wait_idle()");
+    parts_->backend.refuse_own_thread("wait_idle()", false);
     parts_->backend.wait_idle();
 }
 

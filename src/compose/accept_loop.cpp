@@ -1,17 +1,15 @@
 #include <sluice/detail/listener.hpp>
 
-#include "compose/plain_strand.hpp"
+#include "compose/acceptor_users.hpp"
+#include "compose/serve_client.hpp"
 #include "compose/serve_job.hpp"
 #include "limiter/limiter_core.hpp"
 
-#include <sluice/detail/make_job.hpp>
 #include <sluice/detail/outcome_reader.hpp>
 
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-
-#include <poll.h>
 
 namespace sluice::detail {
 namespace {
@@ -22,21 +20,17 @@ using boost::system::error_code;
 constexpr std::chrono::milliseconds shortest_pause{5};
 constexpr std::chrono::milliseconds longest_pause{100};
 
-// A socket that never listened, or that has been shut down, reports a hang-up for good.
-bool has_hung_up(int descriptor) noexcept {
-    pollfd request{.fd = descriptor, .events = 0, .revents = 0};
-    return ::poll(&request, 1, 0) > 0;
-}
-
-// The loop waits for a client, then for a place in the limiter, and only then accepts. All of it runs on `strand_`.
+// The loop waits for a client, then for a place in the limiter, and only then accepts. After the limiter's shutdown it
+// takes the backlog without waiting for places, and closes the acceptor. All of it runs on `strand_`.
 //
 // A wait for an error on the acceptor is pending throughout. Closing the acceptor aborts that wait, and unlike a wait
 // to read, it stays pending while clients are in the backlog.
-class accept_loop final : public serve_job::loop, public std::enable_shared_from_this<accept_loop> {
+class accept_loop final : public stepper, public std::enable_shared_from_this<accept_loop> {
 public:
     accept_loop(std::shared_ptr<listener> source, const asio::any_io_executor& executor, limiter_core& sessions)
-        : listener_(std::move(source)), sessions_(sessions.shared_from_this()), strand_(make_plain_strand(executor)),
-          pause_timer_(strand_) {}
+        : listener_(std::move(source)), sessions_(sessions.shared_from_this()), intake_(sessions_),
+          users_(asio::use_service<acceptor_users<accept_loop>>(asio::query(executor, asio::execution::context))),
+          pause_timer_(executor) {}
 
     // If the loop has not ended, the context is destroying its handlers, and the acceptor may have gone already.
     ~accept_loop() {
@@ -44,11 +38,11 @@ public:
             complete(asio::error::operation_aborted);
     }
 
-    job_ptr start() {
-        const boost::intrusive_ptr<serve_job> j(
-            new serve_job(weak_from_this(), asio::query(strand_, asio::execution::context)));
+    job_ptr start(const asio::any_io_executor& executor) {
+        const boost::intrusive_ptr<serve_job> j(new serve_job({weak_from_this(), users_.context()}));
         job_ = j;
         j->start();
+        users_.join(listener_->acceptor(), *this, strand_, executor);
         asio::post(strand_, [self = shared_from_this()] { self->step(&accept_loop::begin); });
         return j;
     }
@@ -64,14 +58,15 @@ private:
     void step(action next, error_code error = {}) {
         if (!job_)
             return;
-        if (sessions_->parts().control.is_shutdown())
-            return end({});
-        if (job_->is_cancelled() || !listener_->is_open())
+        const bool is_shutdown = sessions_->parts().control.is_shutdown();
+        if (job_->is_cancelled())
             return end(asio::error::operation_aborted);
-        if (error)
+        if (!listener_->is_open())
+            return end(is_shutdown ? error_code() : asio::error::operation_aborted);
+        if (error && !is_shutdown)
             return end(error);
         try {
-            (this->*next)();
+            (this->*(is_shutdown && next != &accept_loop::begin ? &accept_loop::take_backlog : next))();
         } catch (const std::bad_alloc&) { // a wait could not be started, so there is nothing to go on from
             end(asio::error::no_memory);
         }
@@ -96,7 +91,7 @@ private:
 
     // The wait also completes for a hang-up, which may be a stale one from before listen().
     void await_close() {
-        if (has_hung_up(listener_->native_handle()))
+        if (listener_->has_hung_up())
             return end(asio::error::invalid_argument);
         listener_->async_wait(asio::socket_base::wait_error,
                               {cancel_close_wait_.slot(), resume_with(&accept_loop::await_close)});
@@ -120,83 +115,118 @@ private:
             return;
         const outcome_reader reserved = std::move(reserving_);
         if (!reserved.get()->succeeded()) // the limiter has just been shut down
-            return end({});
-        if (accept(std::move(value_of<reservation>(*reserved.get())))) {
-            pause_ = shortest_pause;
-            return await_client();
+            return take_backlog();
+        reservation held = std::move(value_of<reservation>(*reserved.get()));
+        if (accept([&] { open_reactor(held.executor()); }, [&](accepted_client c) { serve_now(std::move(c), held); }))
+            await_client();
+        else
+            pause();
+    }
+
+    // It asks before each accept, which with no descriptors left would fail even if nobody were waiting.
+    void take_backlog() {
+        stop_reserving();
+        const auto open_reactors = [this] {
+            for (std::size_t lane = 0; lane < sessions_->lanes(); ++lane)
+                open_reactor(sessions_->executor(lane));
+        };
+        for (; intake_.is_open(); ++taken_) {
+            const listener::backlog backlog = listener_->look_at_backlog();
+            if (backlog.waiting == 0 || taken_ >= backlog.capacity)
+                break;
+            intake_.set_unaccepted(backlog.waiting);
+            const auto serve = [&](accepted_client c) {
+                intake_.set_unaccepted(backlog.waiting - 1);
+                serve_in_turn(std::move(c), intake_);
+            };
+            if (!accept(open_reactors, serve))
+                return pause();
         }
-        pause_timer_.expires_after(std::exchange(pause_, std::min(2 * pause_, longest_pause)));
-        pause_timer_.async_wait(resume_with(&accept_loop::await_client));
+        listener_->close();
+        // This one ends last, as its handler may open the acceptor again and start another.
+        while (const auto other = users_.other_than(*this, listener_->acceptor()))
+            other->end({});
+        end({});
+    }
+
+    // A context opens its reactor's descriptors for its first I/O object. If there are none to be had, that must fail
+    // while the client is still in the backlog.
+    static void open_reactor(const asio::any_io_executor& executor) {
+        if (executor)
+            const asio::steady_timer first_object(executor);
     }
 
     // Returns false if the client may still be in the backlog, so that trying again at once would spin.
-    bool accept(reservation held) noexcept {
+    bool accept(const auto& prepare, const auto& serve) noexcept {
         error_code error;
         try {
-            // A context opens its reactor's descriptors for its first I/O object. If there are none to be had, that
-            // must fail while the client is still in the backlog.
-            const asio::steady_timer opens_reactor(held.executor());
+            prepare();
             connection client = listener_->accept(error);
             if (!error)
-                serve(std::move(client), held);
+                serve({listener_, sessions_, std::move(client)});
             else if (error != asio::error::would_block) // another process, or another loop, may have been first
                 throw boost::system::system_error(error, "cannot accept");
-            return true;
         } catch (...) {
-            report_to(*sessions_, std::current_exception());
-            return error == asio::error::connection_aborted;
+            sessions_->report(std::current_exception());
+            if (error != asio::error::connection_aborted)
+                return false;
         }
+        pause_ = shortest_pause;
+        return true;
     }
 
-    void serve(connection client, reservation& held) {
-        if (listener_->has_coroutine_handler()) {
-            return held.run(make_futureless_job([source = listener_, client = std::move(client)]() mutable {
-                return source->serve(std::move(client));
-            }));
-        }
-        // A loop with one thread is serial already, and a strand would cost every operation of the connection.
-        const asio::any_io_executor executor = sessions_->has_serial_loops()
-                                                   ? asio::prefer(held.executor(), asio::execution::blocking.possibly)
-                                                   : make_plain_strand(held.executor());
-        asio::post(executor, [source = listener_, sessions = sessions_, client = std::move(client), executor,
-                              granted = held.to_permit()]() mutable {
-            try {
-                // As with a task, none begins after shutdown_now().
-                if (granted && sessions->parts().control.state() < run_state::stop)
-                    source->serve(std::move(client), executor, std::move(granted));
-            } catch (...) {
-                report_to(*sessions, std::current_exception());
-            }
+    // After the shutdown, any event leads to another attempt, and so one may fail during a pause.
+    void pause() {
+        if (std::exchange(is_pausing_, true))
+            return;
+        pause_timer_.expires_after(std::exchange(pause_, std::min(2 * pause_, longest_pause)));
+        pause_timer_.async_wait([self = shared_from_this()](error_code error) {
+            asio::dispatch(self->strand_, [self, error] {
+                self->is_pausing_ = false;
+                self->step(&accept_loop::await_client, error);
+            });
         });
     }
 
+    void stop_reserving() noexcept {
+        if (const outcome_reader abandoned = std::move(reserving_); abandoned.get()) {
+            job_->reserved.stop_awaiting(*abandoned.get());
+            abandoned.get()->cancel(errc::cancelled, false);
+        }
+    }
+
     void end(error_code result) {
-        cancel_close_wait_.emit(asio::cancellation_type::terminal);
-        cancel_client_wait_.emit(asio::cancellation_type::terminal);
+        if (listener_->is_open()) { // closing it has ended the waits
+            cancel_close_wait_.emit(asio::cancellation_type::terminal);
+            cancel_client_wait_.emit(asio::cancellation_type::terminal);
+        }
         pause_timer_.cancel();
         complete(result);
     }
 
     // The acceptor may be destroyed as soon as the job finishes. Handlers that come back later find `job_` null.
     void complete(error_code result) noexcept {
+        stop_reserving();
         const auto j = std::move(job_);
         j->shutdown.stop_awaiting(*sessions_->parts().control.shutdown_event());
-        if (const outcome_reader abandoned = std::move(reserving_); abandoned.get()) {
-            j->reserved.stop_awaiting(*abandoned.get());
-            abandoned.get()->cancel(errc::cancelled, false);
-        }
+        users_.leave(*this);
         listener_.reset();
         j->store(result);
         j->finish();
+        intake_.close(); // last, so that the operation has completed when a drain does
     }
 
     std::shared_ptr<listener> listener_;
     const std::shared_ptr<limiter_core> sessions_;
-    const asio::any_io_executor strand_;
+    intake intake_;
+    acceptor_users<accept_loop>& users_;
+    asio::any_io_executor strand_;
     boost::intrusive_ptr<serve_job> job_; // null once the loop has ended
     outcome_reader reserving_;            // the wait for a place, if there is one
+    std::size_t taken_ = 0;               // from the backlog, since the shutdown
     asio::steady_timer pause_timer_;
     std::chrono::milliseconds pause_ = shortest_pause;
+    bool is_pausing_ = false;
     asio::cancellation_signal cancel_close_wait_;
     asio::cancellation_signal cancel_client_wait_;
 };
@@ -204,7 +234,7 @@ private:
 } // namespace
 
 job_ptr start_serving(std::shared_ptr<listener> source, const asio::any_io_executor& executor, limiter_core& sessions) {
-    return std::make_shared<accept_loop>(std::move(source), executor, sessions)->start();
+    return std::make_shared<accept_loop>(std::move(source), executor, sessions)->start(executor);
 }
 
 } // namespace sluice::detail

@@ -74,7 +74,8 @@ void limiter_backend::dispose(task dropped) noexcept {
 
 lifecycle::remaining limiter_backend::remaining() noexcept {
     const lock_type lock(core_.lock_);
-    return {.tasks = core_.has_unfinished(), .other_work = core_.reserved_ > 0 || !core_.disposals_.is_at_rest()};
+    return {.tasks = core_.has_unfinished(),
+            .other_work = core_.reserved_ > 0 || core_.intakes_ > 0 || !core_.disposals_.is_at_rest()};
 }
 
 void limiter_backend::enter_state(run_state state) noexcept {
@@ -84,8 +85,18 @@ void limiter_backend::enter_state(run_state state) noexcept {
 
 void limiter_backend::on_state_entered() noexcept {
     core_.refuse_reservations();
+    core_.patience_.shorten(read_patience::after_shutdown);
     limiter_core::locked_call lock(core_);
     core_.follow_up(lock);
+}
+
+void limiter_backend::on_drain(duration grace) noexcept {
+    core_.patience_.shorten(grace / 2);
+}
+
+std::size_t limiter_backend::unaccepted() const noexcept {
+    const lock_type lock(core_.lock_);
+    return core_.unaccepted_;
 }
 
 void limiter_backend::begin_hand_back(std::vector<task>& out) {
@@ -103,15 +114,16 @@ void limiter_backend::report(std::exception_ptr error) const noexcept {
     core_.report(std::move(error));
 }
 
-void limiter_backend::refuse_own_thread(const char* call) const {
+void limiter_backend::refuse_own_thread(const char* call, bool awaits_termination) const {
     const lock_type lock(core_.lock_);
+    const bool awaits_backlog = awaits_termination && core_.intakes_ > 0 && core_.state_ < run_state::stop;
     const auto needs_executor = [](const limiter_run& run) { return !run.about.task || !run.about.task->is_permit(); };
     if (inside_task::count(core_) > 0)
         throw_error(errc::would_deadlock, call + (" in a task of limiter " + in_quotes(core_.name_)));
     for (std::size_t lane = 0; lane < core_.lanes_.size(); ++lane) {
         const auto is_here = [&](const limiter_run& run) { return run.about.held.lane == lane && needs_executor(run); };
         if (core_.lanes_.is_only_thread(lane) &&
-            (core_.slots_.waiting() > 0 || !core_.slots_.ready(lane).empty() ||
+            (awaits_backlog || core_.slots_.waiting() > 0 || !core_.slots_.ready(lane).empty() ||
              std::ranges::any_of(core_.active_.runs(), is_here) || (lane == 0 && !core_.disposals_.empty())))
             throw_error(errc::would_deadlock, call + (" on the only thread of limiter " + in_quotes(core_.name_)));
     }

@@ -27,9 +27,11 @@ private:
     lifecycle::remaining remaining() noexcept override;
     void enter_state(run_state state) noexcept override;
     void on_state_entered() noexcept override;
+    void on_drain(duration grace) noexcept override;
+    std::size_t unaccepted() const noexcept override;
     void begin_hand_back(std::vector<task>& out) override;
     void stop_running_tasks() noexcept override;
-    void refuse_own_thread(const char* call) const override;
+    void refuse_own_thread(const char* call, bool awaits_termination) const override;
     bool refuses_timed_waits() const noexcept override { return false; }
     void wait_idle() override;
     void wait_for_no_work() override { wait_idle(); }

@@ -90,6 +90,7 @@ void limiter_core::close() noexcept {
 void limiter_core::stop_running_tasks() noexcept {
     stop_.request_stop();
     coroutine_stops_.request();
+    patience_.shorten({});
 }
 
 bool limiter_core::hold() noexcept {

@@ -5,12 +5,15 @@
 #include "limiter/disposal_list.hpp"
 #include "limiter/lane_set.hpp"
 #include "limiter/limiter_backend.hpp"
+#include "limiter/read_patience.hpp"
 #include "limiter/reservation_line.hpp"
 #include "limiter/slot_table.hpp"
 #include "queue/task_queue.hpp"
 #include "task/context_watch.hpp"
 
 namespace sluice::detail {
+
+class intake;
 
 // Holds a limiter's parts behind one lock, and moves tasks between them.
 //
@@ -41,7 +44,10 @@ public:
     const std::stop_token& stop_token() const noexcept { return context_.stop; }
     // Null unless the executor is a service's.
     std::shared_ptr<service_host> host() const noexcept { return host_listener_ ? watch_->service() : nullptr; }
+    context_watch& watch() const noexcept { return *watch_; }
+    read_patience& patience() noexcept { return patience_; }
     void report(std::exception_ptr error) const noexcept;
+    std::size_t lanes() const noexcept { return lanes_.size(); }
     // Empty after close().
     boost::asio::any_io_executor executor(std::size_t lane) const;
     bool has_serial_loops() const;
@@ -64,6 +70,7 @@ public:
     void cancel_reservation(std::size_t lane) noexcept;
 
 private:
+    friend intake;
     friend limiter_backend;
 
     // The lock, for a call that may release it for a while, or end the limiter. It must be held again by the end.
@@ -149,6 +156,7 @@ private:
     const std::shared_ptr<context_watch> watch_; // of the first executor's context
     std::shared_ptr<limiter_core> held_for_context_end_;
     job_ptr host_listener_; // null unless the executor is a service's
+    read_patience patience_;
 
     mutable spin_lock lock_; // guards the rest
     run_state state_ = run_state::running;
@@ -161,6 +169,8 @@ private:
     disposal_list disposals_;
     reservation_line reservations_;
     std::size_t reserved_ = 0;               // the slots that reservations hold
+    std::size_t intakes_ = 0;                // those that are open
+    std::size_t unaccepted_ = 0;             // the sum of what they last said
     std::unique_ptr<rate_timer> rate_timer_; // null without a rate
     job_ptr idle_event_;                     // made by the first thread that waits for that
     std::shared_ptr<limiter_core> self_;

@@ -26,6 +26,8 @@ public:
     void begin() noexcept;
     void end() noexcept;
     std::stop_token permit_token();
+    // Once it has its slot.
+    std::size_t lane() const noexcept { return run_->about.held.lane; } // NOLINT(bugprone-unchecked-optional-access)
 
 private:
     // A job with a timeout must go on running for that to stop it, so its acquire waits for one of these instead.

@@ -94,8 +94,4 @@ job_ptr reserve_place(limiter_core& core) {
     return core.reserve();
 }
 
-void report_to(limiter_core& core, std::exception_ptr error) noexcept {
-    core.report(std::move(error));
-}
-
 } // namespace sluice::detail

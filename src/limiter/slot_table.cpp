@@ -41,6 +41,20 @@ bool slot_table::add_with_slot(std::unique_ptr<limiter_entry> entry, task& t, jo
     return true;
 }
 
+bool slot_table::add_late(std::unique_ptr<limiter_entry> entry, task& t, job_host& host) noexcept {
+    if (job* j = job_in(t); j && !j->enter(host))
+        return false;
+    entry->sequence = accepted_++;
+    late_.push_back(arrivals_.add(std::move(entry), t));
+    return true;
+}
+
+void slot_table::grant_late(time_point now) noexcept {
+    limiter_entry& first = late_.front();
+    late_.pop_front();
+    give_slot(first, take_slot(now));
+}
+
 std::optional<slot> slot_table::begin_at_once(const job& permit, time_point now) {
     if (!has_free_slot(now) || !ready_permits_.empty())
         return std::nullopt;
@@ -82,8 +96,12 @@ closure slot_table::remove(limiter_entry& entry) noexcept {
         release(entry.held);
         return begin(entry);
     }
-    unqueue(entry);
-    keys_.forget_if_unused(*entry.held.key);
+    if (entry.held.key) {
+        unqueue(entry);
+        keys_.forget_if_unused(*entry.held.key);
+    } else {
+        late_.erase(entry_line::s_iterator_to(entry));
+    }
     return arrivals_.remove(entry);
 }
 

@@ -26,7 +26,7 @@ public:
 
     // The tasks that have not begun, and those of them that have no slot.
     std::size_t size() const noexcept { return arrivals_.size(); }
-    std::size_t waiting() const noexcept { return waiting_; }
+    std::size_t waiting() const noexcept { return waiting_ + late_.size(); }
     std::uint64_t accepted() const noexcept { return accepted_; }
     time_point oldest_stamp() const noexcept { return arrivals_.oldest_stamp(); }
 
@@ -36,12 +36,15 @@ public:
     // The same for a task that comes with a slot.
     bool add_with_slot(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, std::size_t lane) noexcept;
 
+    // The same for a task that waits behind all the others. It takes no room in the queue, and is never a victim.
+    bool add_late(std::unique_ptr<limiter_entry> entry, task& t, job_host& host) noexcept;
+
     // Accepts a permit, and has it begin, if it need not wait for that. No task that is waiting may be able to start.
     std::optional<slot> begin_at_once(const job& permit, time_point now);
 
     // Gives a slot to the waiting task whose turn it is. can_grant() must be true.
     void grant_next(time_point now) noexcept;
-    bool can_grant(time_point now) noexcept { return keys_.next() && has_free_slot(now); }
+    bool can_grant(time_point now) noexcept { return has_candidate() && has_free_slot(now); }
     bool has_free_slot(time_point now) const noexcept {
         return under_way_ < limit_ && (!rate_ || rate_->ready_at() <= now);
     }
@@ -51,7 +54,7 @@ public:
     time_point rate_allows_at() const noexcept { return under_way_ < limit_ ? rate_->ready_at() : never; }
     token_bucket& rate() noexcept { return *rate_; }
     // Whether a task waits that its key would let start.
-    bool has_candidate() noexcept { return keys_.next() != nullptr; }
+    bool has_candidate() noexcept { return keys_.next() != nullptr || !late_.empty(); }
 
     // Takes a free slot for no key, and gives any back.
     slot take_slot(time_point now) noexcept { return take_slot(keys_.no_key(), now); }
@@ -87,6 +90,7 @@ private:
     slot take_slot(key_state& key, time_point now) noexcept;
     void give_slot(limiter_entry& entry, slot held) noexcept;
     entry_line& line_of(limiter_entry& entry) noexcept;
+    void grant_late(time_point now) noexcept;
     limiter_entry& pop_order() noexcept;
     void unqueue(limiter_entry& entry) noexcept;
 
@@ -99,6 +103,7 @@ private:
     key_queue keys_;
     boost::container::small_vector<lane_state, 1> lanes_;
     entry_line ready_permits_;
+    entry_line late_; // these have no key_state until they have a slot, and `waiting_` leaves them out
     std::size_t next_lane_ = 0;
     std::size_t under_way_ = 0;
     std::size_t waiting_ = 0;
@@ -117,7 +122,7 @@ std::size_t checked_limit(count value, const char* setting);
     const bool starts = has_free_slot(now) && keys_.may_start(key);
     BOOST_ASSERT(!starts || key.waiting.empty());
     if (!starts)
-        note_wait(j);
+        note_wait(j, has_free_slot(now));
     entry->sequence = accepted_;
     entry->held.key = &key;
 
@@ -149,6 +154,8 @@ std::size_t checked_limit(count value, const char* setting);
 
 [[gnu::always_inline]] inline void slot_table::grant_next(time_point now) noexcept {
     BOOST_ASSERT(can_grant(now));
+    if (!late_.empty() && !keys_.next()) [[unlikely]]
+        return grant_late(now);
     auto& entry = order_ ? pop_order() : *keys_.next();
     unqueue(entry);
     give_slot(entry, take_slot(*entry.held.key, now));

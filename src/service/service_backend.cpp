@@ -174,7 +174,7 @@ void service_backend::stop_running_tasks() noexcept {
     core_.stop_coroutines();
 }
 
-void service_backend::refuse_own_thread(const char* call) const {
+void service_backend::refuse_own_thread(const char* call, bool) const {
     core_.refuse_worker(call);
     if (core_.workers().is_starting_here())
         throw_error(errc::would_deadlock, call + (" in the thread factory of pool " + in_quotes(core_.name())));

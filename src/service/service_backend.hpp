@@ -59,7 +59,7 @@ private:
     void begin_hand_back(std::vector<task>& out) override;
     void stop_running_tasks() noexcept override;
 
-    void refuse_own_thread(const char* call) const override;
+    void refuse_own_thread(const char* call, bool awaits_termination) const override;
     bool refuses_timed_waits() const noexcept override { return true; }
     void refuse_own_context(const void* context) const override;
     void refuse_own_coroutine() const override;

@@ -1,133 +1,25 @@
-#include "support/support.hpp"
+#include "support/server.hpp"
 
-#include <sluice/async_serve.hpp>
 #include <sluice/io_pool.hpp>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
-#include <boost/asio/read.hpp>
-#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/strand.hpp>
-#include <boost/asio/write.hpp>
 
-#include <deque>
 #include <filesystem>
-
-#include <sys/resource.h>
 
 using namespace test;
 
 BOOST_AUTO_TEST_SUITE(async_serve)
 
-using asio::ip::tcp;
-using coroutine = std::function<asio::awaitable<void>(tcp::socket)>;
-using callback = std::function<void(tcp::socket, sluice::permit)>;
-using completion =
-    asio::cancellation_slot_binder<std::function<void(error_code)>, asio::cancellation_slot>; // one type for all cases
+using namespace test::serving;
 
 static_assert(sluice::connection_handler<coroutine, tcp>);
 static_assert(sluice::connection_handler<callback, tcp>);
 static_assert(!sluice::connection_handler<void (*)(tcp::socket), tcp>);
 static_assert(!sluice::connection_handler<asio::awaitable<void> (*)(tcp::socket, sluice::permit), tcp>);
 static_assert(!sluice::connection_handler<coroutine, asio::local::stream_protocol>);
-
-tcp::endpoint any_port() {
-    return {asio::ip::address_v4::loopback(), 0};
-}
-
-error_code aborted() {
-    return asio::error::operation_aborted;
-}
-
-// Sends one byte, and waits for the client to close.
-template <class Socket>
-asio::awaitable<void> greet(Socket socket) {
-    char byte = '!';
-    error_code ignored;
-    co_await asio::async_write(socket, asio::buffer(&byte, 1), asio::redirect_error(asio::use_awaitable, ignored));
-    co_await socket.async_read_some(asio::buffer(&byte, 1), asio::redirect_error(asio::use_awaitable, ignored));
-}
-
-template <class Socket>
-char read_byte(Socket& socket) {
-    char byte = 0;
-    error_code ignored;
-    asio::read(socket, asio::buffer(&byte, 1), ignored);
-    return byte;
-}
-
-// A server on a loop that the test runs by hand.
-struct server {
-    explicit server(sluice::limiter_options settings = {})
-        : sessions(io, recording_errors(std::move(settings)), clock) {}
-
-    sluice::limiter_options recording_errors(sluice::limiter_options settings) {
-        settings.on_error = [this](const std::exception_ptr& e) { errors.push_back(e); };
-        return settings;
-    }
-
-    completion on_end() {
-        return {cancel.slot(), [this](error_code e) { result = e; }};
-    }
-
-    // With `use_callback`, the connections are kept in `held`.
-    void start(bool use_callback = false) {
-        const callback keep = [this](tcp::socket s, sluice::permit p) {
-            held.emplace_back(std::move(s), std::move(p));
-        };
-        if (use_callback)
-            sluice::async_serve(acceptor, sessions, keep, on_end());
-        else
-            sluice::async_serve(acceptor, sessions, coroutine(greet<tcp::socket>), on_end());
-    }
-
-    tcp::socket& connect() {
-        clients.emplace_back(io).connect(acceptor.local_endpoint());
-        return clients.back();
-    }
-
-    void run_until(const std::function<bool()>& reached) {
-        while (!reached())
-            io.run_one();
-        io.poll();
-    }
-
-    void await_accepted(std::uint64_t n) {
-        run_until([&] { return sessions.stats().submitted >= n; });
-    }
-
-    // Runs the loop until it has seen that a client waits.
-    void notice_client() {
-        acceptor.wait(tcp::acceptor::wait_read);
-        io.poll();
-    }
-
-    error_code await_end() {
-        run_until([&] { return result.has_value(); });
-        return *result;
-    }
-
-    std::optional<error_code> result;
-    std::vector<std::exception_ptr> errors;
-    asio::cancellation_signal cancel;
-    sluice::manual_clock clock;
-    asio::io_context io;
-    asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
-    tcp::acceptor acceptor{io, any_port()};
-    sluice::limiter sessions;
-    std::deque<tcp::socket> clients;
-    std::deque<std::pair<tcp::socket, sluice::permit>> held;
-};
-
-error_code system_code_of(const std::exception_ptr& error) {
-    try {
-        std::rethrow_exception(error);
-    } catch (const boost::system::system_error& e) {
-        return e.code();
-    }
-}
 
 BOOST_AUTO_TEST_CASE(a_coroutine_handler_is_a_task_and_its_socket_has_that_executor) {
     server s;
@@ -283,12 +175,10 @@ BOOST_AUTO_TEST_CASE(it_outlasts_a_lack_of_descriptors) {
     server s;
     s.start();
     tcp::socket& client = s.connect();
-    rlimit usual{};
-    getrlimit(RLIMIT_NOFILE, &usual);
-    const rlimit none{.rlim_cur = 3, .rlim_max = usual.rlim_max};
-    BOOST_REQUIRE_EQUAL(setrlimit(RLIMIT_NOFILE, &none), 0);
-    s.run_until([&] { return s.errors.size() >= 2; });
-    setrlimit(RLIMIT_NOFILE, &usual);
+    {
+        const descriptor_limit none(3);
+        s.run_until([&] { return s.errors.size() >= 2; });
+    }
     BOOST_TEST(system_code_of(s.errors[0]) == error_code(asio::error::no_descriptors));
     BOOST_TEST(static_cast<bool>(s.sessions.try_acquire()));
     s.await_accepted(2);
@@ -301,14 +191,10 @@ BOOST_AUTO_TEST_CASE(no_client_is_lost_to_a_loop_that_cannot_open_its_reactor) {
     sluice::limiter sessions(unused, s.recording_errors({}));
     sluice::async_serve(s.acceptor, sessions, coroutine(greet<tcp::socket>), s.on_end());
     tcp::socket& client = s.connect();
-    const int lowest_free = dup(s.acceptor.native_handle());
-    close(lowest_free);
-    rlimit usual{};
-    getrlimit(RLIMIT_NOFILE, &usual);
-    const rlimit one_more{.rlim_cur = static_cast<rlim_t>(lowest_free) + 1, .rlim_max = usual.rlim_max};
-    BOOST_REQUIRE_EQUAL(setrlimit(RLIMIT_NOFILE, &one_more), 0);
-    s.run_until([&] { return !s.errors.empty() || sessions.stats().submitted == 1; });
-    setrlimit(RLIMIT_NOFILE, &usual);
+    {
+        const descriptor_limit one_more(descriptor_limit::lowest_free() + 1);
+        s.run_until([&] { return !s.errors.empty() || sessions.stats().submitted == 1; });
+    }
     BOOST_TEST(!s.errors.empty());
     s.run_until([&] { return sessions.stats().submitted == 1; });
     unused.poll();
@@ -318,9 +204,8 @@ BOOST_AUTO_TEST_CASE(no_client_is_lost_to_a_loop_that_cannot_open_its_reactor) {
 }
 #endif
 
-BOOST_AUTO_TEST_CASE(each_way_to_end_it_works_in_each_state) {
+BOOST_AUTO_TEST_CASE(each_abrupt_end_works_in_each_state) {
     const std::pair<void (*)(server&), error_code> endings[] = {
-        {[](server& s) { s.sessions.shutdown(); }, {}},
         {[](server& s) { s.sessions.shutdown_now(); }, {}},
         {[](server& s) { s.cancel.emit(asio::cancellation_type::terminal); }, aborted()},
         {[](server& s) { s.cancel.emit(asio::cancellation_type::total); }, aborted()},
@@ -522,7 +407,7 @@ BOOST_AUTO_TEST_CASE(on_several_threads_sockets_are_serial_and_the_end_races_wit
         BOOST_TEST(overlaps == 0);
         sessions.shutdown();
         BOOST_TEST(sessions.is_terminated());
-        BOOST_TEST(sessions.stats().completed == sessions.stats().submitted);
+        BOOST_TEST(sessions.stats().completed == (round % 3 == 0 ? clients.size() : sessions.stats().submitted));
     }
 }
 

@@ -55,7 +55,20 @@ public:
 
     virtual ~listener() = default;
 
+    // The most clients that can wait to be accepted, and how many do. Where the system does not count them, that is 1
+    // for any.
+    struct backlog {
+        std::size_t capacity = 0;
+        std::size_t waiting = 0;
+    };
+
+    virtual const void* acceptor() const noexcept = 0;
+
     // These are called one at a time, on the acceptor's executor.
+    virtual void close() noexcept = 0;
+    backlog look_at_backlog();
+    // A socket that never listened, or that has been shut down, reports a hang-up for good.
+    bool has_hung_up();
     virtual bool is_open() const = 0;
     virtual int native_handle() = 0;
     virtual void prepare(boost::system::error_code& error) = 0;
@@ -77,6 +90,13 @@ public:
     listener_for(Acceptor& acceptor, Handler handler) : acceptor_(acceptor), handler_(std::move(handler)) {}
 
 private:
+    const void* acceptor() const noexcept override { return &acceptor_; }
+
+    void close() noexcept override {
+        boost::system::error_code ignored; // the descriptor is closed whatever the error
+        acceptor_.close(ignored);
+    }
+
     bool is_open() const override { return acceptor_.is_open(); }
     int native_handle() override { return acceptor_.native_handle(); }
 

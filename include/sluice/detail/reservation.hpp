@@ -34,7 +34,4 @@ private:
 // cancelled.
 SLUICE_DECL job_ptr reserve_place(limiter_core& core);
 
-// Gives `error` to the limiter's on_error.
-SLUICE_DECL void report_to(limiter_core& core, std::exception_ptr error) noexcept;
-
 } // namespace sluice::detail

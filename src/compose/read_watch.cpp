@@ -1,0 +1,173 @@
+#include <sluice/detail/read_watch.hpp>
+
+#include "compose/step_waker.hpp"
+#include "limiter/limiter_core.hpp"
+
+#include <sluice/detail/block_allocator.hpp>
+
+#include <boost/asio/error.hpp>
+#include <boost/asio/post.hpp>
+
+namespace sluice::detail {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+// Wakes an operation at a set time, or when a job finishes, until it is called off.
+class reminder final : public job_waiter {
+public:
+    reminder(step_waker waker, std::shared_ptr<alarm_clock> timekeeper, job_ptr event)
+        : job_waiter(milestone::finished), alarm_(std::move(timekeeper), [this] { waker_(); }),
+          waker_(std::move(waker)), event_(std::move(event)) {}
+
+    static void set(const std::shared_ptr<reminder>& self, time_point due) noexcept {
+        self->attached_ = self;
+        self->alarm_.set(due, self);
+        self->event_->attach(*self);
+    }
+
+    void call_off() noexcept {
+        if (event_->detach(*this))
+            attached_.reset(); // not the last: the caller has one
+    }
+
+private:
+    void wake() noexcept override { std::exchange(attached_, nullptr)->waker_(); }
+
+    alarm alarm_;
+    const step_waker waker_;
+    const job_ptr event_;
+    std::shared_ptr<reminder> attached_; // itself, while it waits for the job
+};
+
+// When the time is up, input can have arrived in two places. If it is still in the socket, the read is left to take
+// it. If a TLS stream has taken it, the cancelled read reports nothing, and so more reads follow, each cancelled at
+// once.
+class timed_read final : public read_watch, public stepper, public std::enable_shared_from_this<timed_read> {
+public:
+    timed_read(stream_view source, limiter_core& sessions, duration idle)
+        : source_(std::move(source)), sessions_(sessions.shared_from_this()), clock_(sessions.parts().entrance.clock()),
+          began_(clock_->now()), idle_(idle) {
+        clock_->start();
+    }
+
+    ~timed_read() { call_off_reminder(); }
+
+    // What it puts in the slot stays there after the operation, and then has no effect.
+    void listen_to(asio::cancellation_slot caller) {
+        caller.assign([weak = weak_from_this()](asio::cancellation_type type) {
+            if (const auto self = type == asio::cancellation_type::none ? nullptr : weak.lock()) {
+                self->is_cancelled_.store(true);
+                persist("async_read_next", [&] { self->post_step(); });
+            }
+        });
+    }
+
+    std::unique_lock<std::mutex> before_read() override {
+        std::unique_lock lock(mutex_);
+        if (!await_deadline())
+            post_step();
+        ++reads_;
+        is_reading_ = true;
+        return lock;
+    }
+
+    asio::cancellation_slot slot() noexcept override { return stop_read_.slot(); }
+
+    bool after_read(error_code& error, std::size_t size) noexcept override {
+        const std::lock_guard lock(mutex_);
+        is_reading_ = false;
+        call_off_reminder();
+        if (error != asio::error::operation_aborted || size > 0 || !verdict_ || is_cancelled_.load())
+            return true;
+        error = std::exchange(verdict_, {});
+        return reads_ == most_reads;
+    }
+
+private:
+    static constexpr unsigned most_reads = 3;
+    // For input that stays in the socket, or keeps coming without ever making a TLS record, the wait has this bound.
+    static constexpr std::chrono::milliseconds extension{10};
+    static constexpr unsigned most_extensions = 100;
+
+    void post_step() override {
+        asio::post(source_.executor, [weak = weak_from_this()] {
+            if (const auto self = weak.lock())
+                self->step();
+        });
+    }
+
+    void step() noexcept {
+        const std::lock_guard lock(mutex_);
+        if (!is_reading_ || verdict_)
+            return;
+        try {
+            if (!is_cancelled_.load() && (await_deadline() || await_input()))
+                return;
+            verdict_ = sessions_->patience().current().limit <= idle_ ? errc::shut_down : errc::timed_out;
+        } catch (const std::bad_alloc&) {
+            verdict_ = asio::error::no_memory;
+        }
+        stop_read_.emit(asio::cancellation_type::terminal);
+    }
+
+    // Each of these two sets a reminder, or returns false if there is nothing to wait for.
+    bool await_deadline() {
+        read_patience::terms terms = sessions_->patience().current();
+        const time_point due = std::max(later(began_, std::min(idle_, terms.limit)), extended_to_);
+        if (due <= clock_->now())
+            return false;
+        remind(due, std::move(terms.shortened));
+        return true;
+    }
+
+    bool await_input() {
+        if (extensions_ == most_extensions || !source_.has_input(source_.stream))
+            return false;
+        ++extensions_;
+        extended_to_ = later(clock_->now(), extension);
+        return await_deadline() || await_input();
+    }
+
+    void remind(time_point due, job_ptr event) {
+        call_off_reminder();
+        step_waker waker(weak_from_this(), asio::query(source_.executor, asio::execution::context));
+        reminder_ =
+            std::allocate_shared<reminder>(block_allocator<reminder>(), std::move(waker), clock_, std::move(event));
+        reminder::set(reminder_, due);
+    }
+
+    void call_off_reminder() noexcept {
+        if (const auto old = std::move(reminder_))
+            old->call_off();
+    }
+
+    const stream_view source_;
+    const std::shared_ptr<limiter_core> sessions_;
+    const std::shared_ptr<alarm_clock>& clock_;
+    const time_point began_;
+    const duration idle_;
+    std::atomic<bool> is_cancelled_{false};
+
+    std::mutex mutex_; // guards the rest
+    asio::cancellation_signal stop_read_;
+    std::shared_ptr<reminder> reminder_;
+    error_code verdict_; // why the read under way has been cancelled, if it has
+    time_point extended_to_ = time_point::min();
+    unsigned extensions_ = 0;
+    unsigned reads_ = 0;
+    bool is_reading_ = false;
+};
+
+} // namespace
+
+std::shared_ptr<read_watch> read_watch::make(stream_view source, limiter_core& sessions, duration idle,
+                                             asio::cancellation_slot caller) {
+    auto watch = std::allocate_shared<timed_read>(block_allocator<timed_read>(), std::move(source), sessions, idle);
+    if (caller.is_connected())
+        watch->listen_to(caller);
+    return watch;
+}
+
+} // namespace sluice::detail

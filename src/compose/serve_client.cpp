@@ -1,0 +1,80 @@
+#include "compose/serve_client.hpp"
+
+#include "compose/plain_strand.hpp"
+#include "limiter/limiter_core.hpp"
+#include "limiter/permit_job.hpp"
+
+#include <boost/asio/post.hpp>
+
+namespace sluice::detail {
+namespace {
+
+namespace asio = boost::asio;
+
+task coroutine_task(accepted_client& client) {
+    return make_futureless_job([source = std::move(client.source), socket = std::move(client.socket)]() mutable {
+        return source->serve(std::move(socket));
+    });
+}
+
+// `lane` is the executor of the permit's place.
+void post_callback(accepted_client client, const asio::any_io_executor& lane, permit granted) {
+    if (!lane) // the limiter has been destroyed
+        return;
+    // A loop with one thread is serial already, and a strand would cost every operation of the connection.
+    const asio::any_io_executor executor = client.sessions->has_serial_loops()
+                                               ? asio::prefer(lane, asio::execution::blocking.possibly)
+                                               : make_plain_strand(lane);
+    asio::post(executor, [client = std::move(client), executor, granted = std::move(granted)]() mutable {
+        try {
+            // As with a task, none begins after shutdown_now().
+            if (granted && client.sessions->parts().control.state() < run_state::stop)
+                client.source->serve(std::move(client.socket), executor, std::move(granted));
+        } catch (...) {
+            client.sessions->report(std::current_exception());
+        }
+    });
+}
+
+// Keeps a client until its permit has been granted or dropped, which may be on any thread.
+class awaiting_permit final : public job_waiter {
+public:
+    awaiting_permit(accepted_client client, permit_job& wanted) noexcept
+        : job_waiter(milestone::finished), client_(std::move(client)), wanted_(&wanted) {}
+
+private:
+    void wake() noexcept override {
+        const std::unique_ptr<awaiting_permit> self(this);
+        const std::shared_ptr<limiter_core> sessions = client_.sessions;
+        permit granted = permit_job::await(*wanted_);
+        try {
+            if (const call_guard::pass context_exists(sessions->watch().executor_guard()); context_exists && granted)
+                post_callback(std::move(client_), sessions->executor(wanted_->lane()), std::move(granted));
+        } catch (...) {
+            sessions->report(std::current_exception());
+        }
+    }
+
+    accepted_client client_;
+    const boost::intrusive_ptr<permit_job> wanted_;
+};
+
+} // namespace
+
+void serve_now(accepted_client client, reservation& held) {
+    if (client.source->has_coroutine_handler())
+        return held.run(coroutine_task(client));
+    const asio::any_io_executor lane = held.executor();
+    post_callback(std::move(client), lane, held.to_permit());
+}
+
+void serve_in_turn(accepted_client client, intake& line) {
+    if (client.source->has_coroutine_handler())
+        return line.add(coroutine_task(client));
+    const boost::intrusive_ptr<permit_job> wanted(new permit_job);
+    task t = to_first_task(*wanted);
+    wanted->attach(*new awaiting_permit(std::move(client), *wanted));
+    line.add(std::move(t));
+}
+
+} // namespace sluice::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sluice/task.hpp>
+
+#include <memory>
+
+namespace sluice::detail {
+
+class limiter_core;
+
+// The right to give a limiter tasks after its shutdown: those of the clients that were already in a backlog. While one
+// is open, only a stop ends the limiter.
+class intake {
+public:
+    // It is not open if the limiter has stopped, or is about to.
+    explicit intake(std::shared_ptr<limiter_core> core) noexcept;
+    intake(const intake&) = delete;
+    ~intake() { close(); }
+
+    bool is_open() const noexcept;
+    void close() noexcept;
+
+    // The task waits behind all others, and is never refused, evicted or shed. After a stop it is destroyed unrun.
+    void add(task t);
+    // Says how many clients are known to wait that have no task yet. A drain that runs out of time counts them.
+    void set_unaccepted(std::size_t clients) noexcept;
+
+private:
+    std::shared_ptr<limiter_core> core_; // null once closed
+    std::size_t unaccepted_ = 0;
+};
+
+} // namespace sluice::detail
