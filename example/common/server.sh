@@ -7,7 +7,7 @@ server_pid=
 # start_server OPTION...: starts one on a free port and waits until it listens. Sets $port.
 start_server() {
     local line
-    exec {server_output}< <(exec "$programs/overload_server" --port 0 "$@" 2>&1)
+    exec {server_output}< <(LISTEN_PID=$BASHPID exec "$programs/overload_server" --port 0 "$@" 2>&1)
     server_pid=$!
     read -r -t 10 -u "$server_output" line
     [[ $line == 'listening on '* ]] || { echo "The server did not start: $line" >&2; return 1; }

@@ -14,6 +14,8 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 
+#include <csignal>
+
 #include <iostream>
 
 namespace example {
@@ -27,14 +29,18 @@ using clock = std::chrono::steady_clock;
 using response = http::response<http::string_body>;
 
 constexpr const char* help = R"(Usage: load_client [OPTION VALUE]...
-Floods an overload_server on 127.0.0.1. Exits with 1 if a request is lost or a reply is wrong.
+Floods an overload_server on 127.0.0.1. SIGTERM ends the flood early.
+Exits with 1 if a request is lost or a reply is wrong.
 
   --port N          the server's port (8080)
   --connections N   requests in flight at once (64)
   --requests N      stop sending after this many (5000)
   --seconds N       or after this long (10); a reply that takes 10 s more is lost
   --work N          each request counts the primes below N (100000)
+  --reconnect N     connect again after N requests, or when the server says that it is closing (0: stop then)
 )";
+
+volatile std::sig_atomic_t is_interrupted = 0;
 
 struct plan {
     std::uint16_t port = 8080;
@@ -42,6 +48,7 @@ struct plan {
     std::uint32_t requests = 5'000;
     std::chrono::seconds time = 10s;
     std::uint32_t work = 100'000;
+    std::uint32_t reconnect = 0;
 };
 
 std::optional<plan> parse_plan(int argc, char* argv[]) {
@@ -61,7 +68,7 @@ std::optional<plan> parse_plan(int argc, char* argv[]) {
             result.time = std::chrono::seconds(option.number(1, 600));
         else if (option.is("--work"))
             result.work = option.number(0, 5'000'000); // the client works out the answer too
-        else
+        else if (!option.read("--reconnect", result.reconnect, 0, 1'000'000))
             option.reject_unknown();
     }
     return result;
@@ -88,13 +95,12 @@ public:
     }
 
 private:
-    // A stopping server resets the connections that it has not accepted, which would look like loss. So each has one
-    // exchange before the flood begins; from then on, every request on it is owed a reply.
+    // A server that has stopped refuses connections, which would look like loss. So each has one exchange before the
+    // flood begins; from then on, every request on it is owed a reply.
     asio::awaitable<void> start() {
-        const tcp::endpoint server(asio::ip::address_v4::loopback(), plan_.port);
         for (std::uint32_t i = 0; i <= plan_.connections; ++i) {
             tcp::socket& socket = sockets_.emplace_back(io_);
-            co_await socket.async_connect(server, asio::use_awaitable);
+            co_await socket.async_connect(server_, asio::use_awaitable);
             co_await get(socket, "/health");
         }
         asio::co_spawn(io_, probe_health(sockets_.back()), log_failure);
@@ -104,12 +110,12 @@ private:
 
     asio::awaitable<void> request_work(tcp::socket& socket) {
         const std::string target = "/work?n=" + std::to_string(plan_.work);
-        while (sending()) {
+        for (std::uint32_t count = 1; sending(socket); ++count) {
             ++sent_;
             const response reply = co_await get(socket, target);
             tally(reply);
-            if (!reply.keep_alive())
-                break;
+            if (plan_.reconnect > 0 && count % plan_.reconnect == 0)
+                socket.close();
             if (reply.result() != http::status::ok)
                 co_await pause(); // far less than Retry-After asks for: this is a flood
         }
@@ -117,15 +123,13 @@ private:
     }
 
     asio::awaitable<void> probe_health(tcp::socket& socket) {
-        while (sending()) {
+        while (sending(socket)) {
             ++probes_;
             const auto began = clock::now();
             const response reply = co_await get(socket, "/health");
             slowest_probe_ = std::max(slowest_probe_, clock::now() - began);
             if (reply.result() == http::status::ok)
                 ++healthy_;
-            if (!reply.keep_alive())
-                break;
             co_await pause();
         }
         socket.close();
@@ -146,12 +150,16 @@ private:
 
     asio::awaitable<response> get(tcp::socket& socket, std::string_view target) {
         const std::string request = "GET " + std::string(target) + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
+        if (!socket.is_open())
+            co_await socket.async_connect(server_, asio::use_awaitable);
         co_await asio::async_write(socket, asio::buffer(request), asio::use_awaitable);
         boost::beast::flat_buffer buffer;
         response reply;
         co_await http::async_read(socket, buffer, reply, asio::use_awaitable);
-        if (!reply.keep_alive())
+        if (!reply.keep_alive()) {
             server_closed_ = true;
+            socket.close();
+        }
         co_return reply;
     }
 
@@ -160,7 +168,10 @@ private:
         co_await timer.async_wait(asio::use_awaitable);
     }
 
-    bool sending() const { return sent_ < plan_.requests && clock::now() < end_; }
+    bool sending(const tcp::socket& socket) const {
+        return (socket.is_open() || plan_.reconnect > 0) && sent_ < plan_.requests && clock::now() < end_ &&
+               !is_interrupted;
+    }
 
     static void log_failure(std::exception_ptr error) {
         try {
@@ -171,6 +182,7 @@ private:
     }
 
     const plan plan_;
+    const tcp::endpoint server_{asio::ip::address_v4::loopback(), plan_.port};
     const std::string answer_;
     const clock::time_point end_ = clock::now() + plan_.time;
     asio::io_context io_{1};
@@ -189,6 +201,7 @@ int main(int argc, char* argv[]) {
         const auto plan = example::parse_plan(argc, argv);
         if (!plan)
             return 0;
+        std::signal(SIGTERM, [](int) { example::is_interrupted = 1; });
         example::flood flood(*plan);
         flood.run();
         return flood.report() ? 0 : 1;

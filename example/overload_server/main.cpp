@@ -9,7 +9,7 @@
 #include <sluice/async_serve.hpp>
 
 #include <boost/asio/co_spawn.hpp>
-#include <boost/asio/experimental/awaitable_operators.hpp>
+#include <boost/asio/detached.hpp>
 #include <boost/asio/signal_set.hpp>
 
 #include <csignal>
@@ -19,7 +19,6 @@ namespace {
 
 namespace asio = boost::asio;
 using asio::ip::tcp;
-using namespace asio::experimental::awaitable_operators;
 
 auto carry_request_id() {
     return sluice::carry([] { return request_id; }, [](std::uint64_t id) { request_id = id; });
@@ -35,36 +34,28 @@ void log_error(std::exception_ptr error) {
     }
 }
 
-tcp::acceptor listen(asio::io_context& io, const settings& config) {
-    try {
-        return {io, {config.address, config.port}};
-    } catch (const boost::system::system_error& e) {
-        throw std::runtime_error("cannot listen on " + config.address.to_string() + " port " +
-                                 std::to_string(config.port) + ": " + e.code().message());
-    }
-}
-
-asio::awaitable<void> serve(server& app, tcp::acceptor acceptor, asio::signal_set& signals, bool& is_clean) {
-    const auto handler = [&app](tcp::socket socket) { return serve_client(app, std::move(socket)); };
-    std::cout << "listening on " << acceptor.local_endpoint() << std::endl;
-    co_await (sluice::async_serve(acceptor, app.sessions, handler) || signals.async_wait(asio::use_awaitable));
-    acceptor.close();
-
+asio::awaitable<void> stop_on_signal(server& app, asio::signal_set& signals, bool& is_clean) {
+    co_await signals.async_wait(asio::use_awaitable);
     // The sessions come first, so that a request that is still arriving can have its work done.
     const auto reports = co_await sluice::async_drain(app.config.grace, std::tie(app.sessions, app.work));
     is_clean = reports[0].clean;
     if (is_clean)
         std::cout << "drained: " << app.work.stats().completed << " completed\n";
     else
-        std::cout << "out of time: " << reports[0].still_running.size() << " connections cut short\n";
+        std::cout << "out of time: " << reports[0].still_running.size() + reports[0].dropped
+                  << " connections cut short\n";
 }
 
 // Returns whether all the accepted work was finished.
 bool run(const settings& config) {
     server app(config);
     asio::signal_set signals(app.loops[0], SIGINT, SIGTERM);
+    tcp::acceptor acceptor = listen(app.loops[0], config);
+    const auto handler = [&app](tcp::socket socket) { return serve_client(app, std::move(socket)); };
+    sluice::async_serve(acceptor, app.sessions, handler, asio::detached);
     bool is_clean = false;
-    asio::co_spawn(app.loops[0], serve(app, listen(app.loops[0], config), signals, is_clean), rethrow);
+    asio::co_spawn(app.loops[0], stop_on_signal(app, signals, is_clean), rethrow);
+    std::cout << "listening on " << acceptor.local_endpoint() << std::endl;
     app.loops.run(); // until the drain has ended and the last reply is written
     return is_clean;
 }

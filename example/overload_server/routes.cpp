@@ -41,7 +41,7 @@ asio::awaitable<reply> work(server& app, std::string_view query, std::string_vie
 
 } // namespace
 
-asio::awaitable<reply> route(server& app, const http::request_header<>& request) {
+asio::awaitable<reply> route(server& app, const request_header& request) {
     if (request.method() != http::verb::get && request.method() != http::verb::head)
         co_return reply{status::method_not_allowed, "use GET\n"};
     std::string_view target = request.target();

@@ -35,14 +35,19 @@ struct server {
     std::atomic<std::uint64_t> requests{0};
 };
 
+using request_header = boost::beast::http::request_header<>;
+
 struct reply {
     boost::beast::http::status status = {};
     std::string body;
     const char* content_type = "text/plain";
 };
 
+/// The socket that the server has inherited, in systemd's way, or else a new one.
+boost::asio::ip::tcp::acceptor listen(boost::asio::io_context& io, const settings& config);
+
 /// Answers `request`. Only `/work` is offloaded, so the rest answers however busy the workers are.
-boost::asio::awaitable<reply> route(server& app, const boost::beast::http::request_header<>& request);
+boost::asio::awaitable<reply> route(server& app, const request_header& request);
 
 /// Answers one client's requests, until either side has had enough.
 boost::asio::awaitable<void> serve_client(server& app, boost::asio::ip::tcp::socket socket);

@@ -9,6 +9,7 @@ namespace {
 
 constexpr const char* help = R"(Usage: overload_server [OPTION VALUE]...
 Serves /work?n=N (counts the primes below N), /health and /metrics until SIGTERM or SIGINT.
+With LISTEN_FDS=1 it takes descriptor 3 as its listening socket, so that it can be replaced without losing a request.
 
   --address IP          where to listen (127.0.0.1)
   --port N              0 takes any free port (8080)
@@ -25,7 +26,6 @@ Serves /work?n=N (counts the primes below N), /health and /metrics until SIGTERM
   --idle-ms N           how long a connection may stay silent (30000)
   --transfer-ms N       how long a client may take to send a request, or to take a reply (5000)
   --linger-ms N         how long a closing connection waits for what is already on its way (1000)
-  --quiet-ms N          the signal closes a connection that has been silent this long (100)
   --grace-ms N          how long accepted work may go on after the signal (10000)
   --stall-ms N          a loop that is blocked this long is named in the log (1000)
 )";
@@ -49,8 +49,8 @@ bool read_number(command_line& option, settings& s) {
            option.read("--inline-below", s.inline_below, 0, UINT32_MAX) || option.read("--shed-ms", s.shed, 1, day) ||
            option.read("--start-within-ms", s.start_within, 1, day) || option.read("--timeout-ms", s.timeout, 1, day) ||
            option.read("--idle-ms", s.idle, 1, day) || option.read("--transfer-ms", s.transfer, 1, day) ||
-           option.read("--linger-ms", s.linger, 1, day) || option.read("--quiet-ms", s.quiet, 1, day) ||
-           option.read("--grace-ms", s.grace, 1, day) || option.read("--stall-ms", s.stall, 1, day);
+           option.read("--linger-ms", s.linger, 1, day) || option.read("--grace-ms", s.grace, 1, day) ||
+           option.read("--stall-ms", s.stall, 1, day);
 }
 
 } // namespace

@@ -27,7 +27,6 @@ struct settings {
     std::chrono::milliseconds idle{30'000};
     std::chrono::milliseconds transfer{5'000};
     std::chrono::milliseconds linger{1'000};
-    std::chrono::milliseconds quiet{100};
     std::chrono::milliseconds grace{10'000};
     std::chrono::milliseconds stall{1'000};
 

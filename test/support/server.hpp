@@ -18,7 +18,7 @@
 namespace test::serving {
 
 using asio::ip::tcp;
-using coroutine = std::function<asio::awaitable<void>(tcp::socket)>;
+using task_handler = std::function<asio::awaitable<void>(tcp::socket)>;
 using callback = std::function<void(tcp::socket, sluice::permit)>;
 using completion =
     asio::cancellation_slot_binder<std::function<void(error_code)>, asio::cancellation_slot>; // one type for all cases
@@ -70,7 +70,7 @@ struct server {
         if (use_callback)
             sluice::async_serve(acceptor, sessions, keep, on_end());
         else
-            sluice::async_serve(acceptor, sessions, coroutine(greet<tcp::socket>), on_end());
+            sluice::async_serve(acceptor, sessions, task_handler(greet<tcp::socket>), on_end());
     }
 
     tcp::socket& connect() {

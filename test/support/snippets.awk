@@ -5,46 +5,37 @@
 #   <!-- test: continued -->                  The block's statements follow those of the one before.
 #   <!-- test: client "REQUEST", "REPLY" -->  The block is a server on `acceptor`, which stops on SIGTERM. A client
 #                                             starts just before the block calls run().
+#   <!-- test: websocket -->, or readiness    The same with another client of snippet_clients.hpp.
 
 BEGIN {
-    print "#undef NDEBUG\n#include <sluice/sluice.hpp>\n#include <boost/asio.hpp>\n#include <boost/test/unit_test.hpp>"
-    print "#include <cassert>\n#include <csignal>\n#include <iostream>"
-    print "// Sends a request, checks the reply, raises SIGTERM, and expects the server to close the connection."
-    print "std::jthread start_client(boost::asio::ip::tcp::endpoint server, std::string request, std::string reply) {"
-    print "    return std::jthread([=] {"
-    print "        boost::asio::io_context io;"
-    print "        boost::asio::ip::tcp::socket socket(io);"
-    print "        socket.connect(server);"
-    print "        boost::asio::write(socket, boost::asio::buffer(request));"
-    print "        std::string received(reply.size(), ' ');"
-    print "        boost::asio::read(socket, boost::asio::buffer(received));"
-    print "        assert(received == reply);"
-    print "        std::raise(SIGTERM);"
-    print "        boost::system::error_code end;"
-    print "        socket.read_some(boost::asio::buffer(received), end);"
-    print "        assert(end == boost::asio::error::eof);"
-    print "    });"
-    print "}"
+    print "#undef NDEBUG\n#include \"support/snippet_clients.hpp\"\n#include <sluice/sluice.hpp>"
+    print "#include <boost/test/unit_test.hpp>\n#include <iostream>"
 }
 
 function print_case() {
     if (name == "")
         return
     print "namespace snippet_" name " {"
-    if (sub(/\nint main\(\)/, "\nvoid run()", body)) {
+    check = "BOOST_CHECK_NO_THROW(snippet_" name "::run())"
+    if (body ~ /\nint main\(\).*\n    return /) {
+        sub(/\nint main\(\)/, "\nint run()", body)
+        print body
+        check = "BOOST_CHECK_EQUAL(snippet_" name "::run(), 0)"
+    } else if (sub(/\nint main\(\)/, "\nvoid run()", body)) {
         print body
     } else {
         print "namespace asio = boost::asio;\nusing asio::ip::tcp;\nusing namespace std::chrono_literals;"
         print "void run() {\n" body "}"
     }
-    print "}\nBOOST_AUTO_TEST_CASE(" name ") { BOOST_CHECK_NO_THROW(snippet_" name "::run()); }"
+    print "}\nBOOST_AUTO_TEST_CASE(" name ") { " check "; }"
 }
 
 /^<!-- test: continued -->$/ { continued = 1 }
 
-/^<!-- test: client .* -->$/ {
-    client = $0
-    gsub(/^<!-- test: client | -->$/, "", client)
+/^<!-- test: (client .*|websocket|readiness) -->$/ {
+    arguments = $0
+    gsub(/^<!-- test: [a-z]+ |-->$/, "", arguments)
+    client = "snippet_clients::" $3 "(snippet_clients::connection(server)" (arguments == "" ? "" : ", ") arguments ")"
 }
 
 /^```cpp$/ {
@@ -69,7 +60,7 @@ inside && /^```$/ {
 }
 
 inside && client != "" && /\.run\(\);/ {
-    body = body "const auto test_client = start_client(acceptor.local_endpoint(), " client "); "
+    body = body "const std::jthread test_client([server = acceptor.local_endpoint()] { " client "; }); "
     client = ""
 }
 

@@ -118,9 +118,9 @@ BOOST_AUTO_TEST_CASE(no_byte_is_lost_to_a_timeout_on_another_thread) {
     std::string received;
     for (int round = 0; received.size() < sent.size(); ++round) {
         char byte = 0;
-        const auto [error, size] = sluice::async_read_next(link.server, asio::buffer(&byte, 1), sessions,
-                                                           round % 50 * 1us, asio::as_tuple(asio::use_future))
-                                       .get();
+        const auto both = asio::use_future([](error_code e, std::size_t n) { return std::pair(e, n); });
+        const auto [error, size] =
+            sluice::async_read_next(link.server, asio::buffer(&byte, 1), sessions, round % 50 * 1us, both).get();
         BOOST_REQUIRE((size == 1 ? !error : error == sluice::errc::timed_out));
         received.append(size, byte);
     }
@@ -170,7 +170,9 @@ BOOST_AUTO_TEST_CASE(a_drain_answers_every_request_that_has_arrived_and_closes_i
         const callback with_permit = [&](tcp::socket socket, sluice::permit p) {
             std::make_shared<callback_session>(std::move(socket), std::move(p), s.sessions)->read();
         };
-        const coroutine as_task = [&](tcp::socket socket) { return coroutine_session(std::move(socket), s.sessions); };
+        const task_handler as_task = [&](tcp::socket socket) {
+            return coroutine_session(std::move(socket), s.sessions);
+        };
         if (use_callback)
             sluice::async_serve(s.acceptor, s.sessions, with_permit, s.on_end());
         else

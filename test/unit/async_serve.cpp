@@ -15,17 +15,17 @@ BOOST_AUTO_TEST_SUITE(async_serve)
 
 using namespace test::serving;
 
-static_assert(sluice::connection_handler<coroutine, tcp>);
+static_assert(sluice::connection_handler<task_handler, tcp>);
 static_assert(sluice::connection_handler<callback, tcp>);
 static_assert(!sluice::connection_handler<void (*)(tcp::socket), tcp>);
 static_assert(!sluice::connection_handler<asio::awaitable<void> (*)(tcp::socket, sluice::permit), tcp>);
-static_assert(!sluice::connection_handler<coroutine, asio::local::stream_protocol>);
+static_assert(!sluice::connection_handler<task_handler, asio::local::stream_protocol>);
 
 BOOST_AUTO_TEST_CASE(a_coroutine_handler_is_a_task_and_its_socket_has_that_executor) {
     server s;
     bool same_executor = false;
     bool is_task = false;
-    const coroutine handler = [&](tcp::socket socket) -> asio::awaitable<void> {
+    const task_handler handler = [&](tcp::socket socket) -> asio::awaitable<void> {
         const asio::any_io_executor own = co_await asio::this_coro::executor;
         same_executor = socket.get_executor() == own;
         is_task = sluice::this_task::get_stop_token().stop_possible();
@@ -125,7 +125,7 @@ BOOST_AUTO_TEST_CASE(it_keeps_to_the_limiters_rate) {
 BOOST_AUTO_TEST_CASE(a_handlers_exception_goes_to_on_error_and_the_loop_goes_on) {
     for (const bool use_callback : {false, true}) {
         server s;
-        const coroutine throwing = [](tcp::socket) -> asio::awaitable<void> { co_return explode(); };
+        const task_handler throwing = [](tcp::socket) -> asio::awaitable<void> { co_return explode(); };
         if (use_callback)
             sluice::async_serve(s.acceptor, s.sessions, callback([](auto, auto) { explode(); }), s.on_end());
         else
@@ -141,7 +141,7 @@ BOOST_AUTO_TEST_CASE(a_handlers_exception_goes_to_on_error_and_the_loop_goes_on)
 
 // Linux cannot be made to abort a connection in the backlog, so accept() itself is replaced.
 BOOST_AUTO_TEST_CASE(a_failure_to_accept_goes_to_on_error_and_the_loop_goes_on) {
-    struct failing final : sluice::detail::listener_for<tcp::acceptor, coroutine> {
+    struct failing final : sluice::detail::listener_for<tcp::acceptor, task_handler> {
         using listener_for::listener_for;
 
         sluice::detail::connection accept(error_code& error) override {
@@ -189,7 +189,7 @@ BOOST_AUTO_TEST_CASE(no_client_is_lost_to_a_loop_that_cannot_open_its_reactor) {
     server s;
     asio::io_context unused;
     sluice::limiter sessions(unused, s.recording_errors({}));
-    sluice::async_serve(s.acceptor, sessions, coroutine(greet<tcp::socket>), s.on_end());
+    sluice::async_serve(s.acceptor, sessions, task_handler(greet<tcp::socket>), s.on_end());
     tcp::socket& client = s.connect();
     {
         const descriptor_limit one_more(descriptor_limit::lowest_free() + 1);
@@ -272,7 +272,7 @@ BOOST_AUTO_TEST_CASE(shutdown_now_stops_the_connections) {
 
 BOOST_AUTO_TEST_CASE(misuse_gets_an_error) {
     server s;
-    CHECK_INVALID(sluice::async_serve(s.acceptor, s.sessions, coroutine(), s.on_end()), "is empty");
+    CHECK_INVALID(sluice::async_serve(s.acceptor, s.sessions, task_handler(), s.on_end()), "is empty");
     s.acceptor.close();
     s.acceptor.open(tcp::v4());
     s.start();
@@ -341,7 +341,7 @@ BOOST_AUTO_TEST_CASE(on_an_io_pool_the_socket_is_on_the_loop_of_its_task) {
                     seen.add(i);
             }
         };
-        const coroutine as_task = [&](tcp::socket socket) {
+        const task_handler as_task = [&](tcp::socket socket) {
             note_loop(socket);
             return greet(std::move(socket));
         };
@@ -381,7 +381,7 @@ BOOST_AUTO_TEST_CASE(on_several_threads_sockets_are_serial_and_the_end_races_wit
             std::this_thread::yield();
             *is_inside = false;
         };
-        const coroutine as_task = [&](tcp::socket socket) -> asio::awaitable<void> { co_return provoke(socket); };
+        const task_handler as_task = [&](tcp::socket socket) -> asio::awaitable<void> { co_return provoke(socket); };
         const callback with_permit = [&](tcp::socket socket, sluice::permit) { provoke(socket); };
         asio::cancellation_signal cancel;
         journal<error_code> results;

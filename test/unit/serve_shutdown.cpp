@@ -197,7 +197,7 @@ BOOST_AUTO_TEST_CASE(it_takes_at_most_one_backlog_from_clients_that_keep_coming)
     // A request context is read for each task, so another client arrives with each that is accepted.
     sluice::limiter sessions(s.io, {.context = sluice::carry([&] { return s.connect(1), 0; }, [](int) {})});
     const sluice::permit only = sessions.try_acquire();
-    sluice::async_serve(s.acceptor, sessions, coroutine(greet<tcp::socket>), s.on_end());
+    sluice::async_serve(s.acceptor, sessions, task_handler(greet<tcp::socket>), s.on_end());
     sessions.shutdown();
     BOOST_TEST(s.await_end() == error_code());
     BOOST_TEST(sessions.stats().queued == 5U);
@@ -230,9 +230,9 @@ BOOST_AUTO_TEST_CASE(its_handler_may_open_the_acceptor_again) {
     sluice::limiter next(s.io);
     const auto serve_again = [&](error_code) {
         s.acceptor = tcp::acceptor(s.io, any_port());
-        sluice::async_serve(s.acceptor, next, coroutine(greet<tcp::socket>), s.on_end());
+        sluice::async_serve(s.acceptor, next, task_handler(greet<tcp::socket>), s.on_end());
     };
-    sluice::async_serve(s.acceptor, s.sessions, coroutine(greet<tcp::socket>), completion({}, serve_again));
+    sluice::async_serve(s.acceptor, s.sessions, task_handler(greet<tcp::socket>), completion({}, serve_again));
     s.drain(1h);
     BOOST_TEST(s.await_report().clean);
     s.connect(1);
@@ -264,7 +264,7 @@ BOOST_AUTO_TEST_CASE(a_wait_for_termination_on_the_only_thread_is_refused) {
     sluice::io_pool loop({.loops = 1});
     tcp::acceptor acceptor(loop[0], any_port());
     sluice::limiter sessions(loop);
-    sluice::async_serve(acceptor, sessions, coroutine(greet<tcp::socket>), asio::detached);
+    sluice::async_serve(acceptor, sessions, task_handler(greet<tcp::socket>), asio::detached);
     asio::post(loop[0], [&] {
         sessions.wait_idle();
         CHECK_ERRC(sessions.join(), sluice::errc::would_deadlock);
