@@ -7,6 +7,7 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_static_buffer.hpp>
 #include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 
@@ -37,8 +38,7 @@ struct connection {
             has_more = co_await receive();
     }
 
-    // Returns false if the client has left or is idle, or if the server is stopping. It skips empty lines, up to a
-    // point.
+    // Returns false if the client has left or is idle, or if the server is stopping. It skips a few empty lines.
     asio::awaitable<bool> await_request() {
         stream.expires_never();
         for (int skipped = 0;; ++skipped, buffer.consume(1)) {
@@ -56,7 +56,7 @@ struct connection {
     asio::awaitable<bool> answer_request() {
         request_id = ++app.requests;
         bytes_sent = 0;
-        http::request<http::string_body> request;
+        http::request<http::empty_body> request;
         std::optional<reply> answer = co_await read_request(request);
         const bool is_valid = !answer;
         if (is_valid) {
@@ -72,17 +72,17 @@ struct connection {
         co_return keep_alive;
     }
 
-    // Returns a reply if the request is faulty. The header is copied before the parser can add a trailer's fields to
-    // it.
-    asio::awaitable<std::optional<reply>> read_request(request_header& header) {
+    // Returns a reply if the request is faulty. The header is copied before a trailer's fields can join it.
+    asio::awaitable<std::optional<reply>> read_request(http::request<http::empty_body>& header) {
         http::request_parser<http::string_body> parser;
         parser.header_limit(size_limit);
         parser.body_limit(size_limit);
         stream.expires_after(app.config.transfer); // for the whole request, so that a trickle cannot extend it
         const auto [failure, header_size] = co_await http::async_read_header(stream, buffer, parser, no_throw);
-        header = parser.get().base();
+        header.base() = parser.get().base();
         if (failure)
             co_return complaint(failure, header, unparsed());
+        header.keep_alive(parser.keep_alive()); // only the parser reads more than one Connection field
         if (auto fault = header_fault(header, parser.chunked()); fault || parser.is_done())
             co_return fault;
         if (header.version() >= 11 && boost::beast::iequals(header[http::field::expect], "100-continue")) {

@@ -1,5 +1,6 @@
 #include "http_rules.hpp"
 
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/beast/http/error.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
@@ -19,11 +20,25 @@ namespace http = boost::beast::http;
 bool is_host(std::string_view text) {
     if (const auto colon = text.find_last_not_of("0123456789"); colon != text.npos && text[colon] == ':')
         text = text.substr(0, colon);
-    const bool is_literal = text.size() > 2 && text.starts_with('[') && text.ends_with(']');
-    return std::ranges::all_of(is_literal ? text.substr(1, text.size() - 2) : text, [&](char c) {
-        return std::isalnum(static_cast<unsigned char>(c)) ||
-               std::string_view(is_literal ? ":.%-_~" : "-._~%!$&'()*+,;=").find(c) != std::string_view::npos;
-    });
+    if (text.starts_with('[') && text.ends_with(']')) {
+        boost::system::error_code error;
+        boost::asio::ip::make_address_v6(std::string(text.substr(1, text.size() - 2)), error);
+        return !error;
+    }
+    int digits_owed = 0; // to a percent sign
+    for (const char c : text) {
+        const auto code = static_cast<unsigned char>(c);
+        const bool is_plain = std::isalnum(code) || std::string_view("-._~%!$&'()*+,;=").find(c) != text.npos;
+        if (digits_owed > 0 ? !std::isxdigit(code) : !is_plain)
+            return false;
+        digits_owed = c == '%' ? 2 : std::max(digits_owed - 1, 0);
+    }
+    return digits_owed == 0;
+}
+
+// A list may have empty elements: RFC 9110, 5.6.1.2.
+bool is_only_chunked(std::string_view codings) {
+    return boost::beast::iequals(boost::trim_copy_if(std::string(codings), boost::is_any_of(", \t")), "chunked");
 }
 
 std::string current_date() {
@@ -43,7 +58,7 @@ std::optional<reply> header_fault(const request_header& request, bool is_chunked
     const std::size_t codings = request.count(http::field::transfer_encoding);
     if (codings > 0 && (!is_chunked || request.version() < 11))
         return reply{http::status::bad_request, "the length of the body is unknown\n"};
-    if (codings > 1 || (codings == 1 && !boost::beast::iequals(request[http::field::transfer_encoding], "chunked")))
+    if (codings > 1 || (codings == 1 && !is_only_chunked(request[http::field::transfer_encoding])))
         return reply{http::status::not_implemented, "the only transfer coding is chunked\n"};
     if (request.method() == http::verb::unknown)
         return reply{http::status::not_implemented, "the method is unknown\n"};
@@ -53,8 +68,11 @@ std::optional<reply> header_fault(const request_header& request, bool is_chunked
 reply complaint(const boost::system::error_code& error, const request_header& request, std::string_view unparsed) {
     if (error.category() != make_error_code(http::error::bad_method).category() || error == http::error::end_of_stream)
         throw boost::system::system_error(error);
-    if (error == http::error::header_limit && request.target().empty() && unparsed.find('\n') >= size_limit)
+    if (error == http::error::header_limit && request.target().empty() && unparsed.find('\n') >= size_limit) {
+        if (unparsed.find(' ') >= size_limit)
+            return {http::status::not_implemented, "the method is unknown\n"};
         return {http::status::uri_too_long, "the target is too long\n"};
+    }
     if (error == http::error::header_limit)
         return {http::status::request_header_fields_too_large, error.message() + '\n'};
     const bool is_too_large = error == http::error::body_limit || error == http::error::buffer_overflow;

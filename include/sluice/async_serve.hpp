@@ -59,12 +59,13 @@ struct begin_serving {
 /// for a place is never refused, evicted or shed.
 ///
 /// When `sessions` is shut down, it accepts the clients that are in the backlog, at most one backlog's worth, and
-/// closes the acceptor. They are served as places come free, and are never refused, evicted or shed. `sessions` does
-/// not terminate until then, so the acceptor's executor must go on running. After `shutdown_now()` it only closes.
+/// closes the acceptor. They are served as places come free, and are never refused, evicted or shed. Those that wait
+/// get at most half of the spare descriptors, and the rest stay in the backlog meanwhile. `sessions` does not terminate
+/// until then, so the acceptor's executor must go on running. After `shutdown_now()` it only closes.
 ///
-/// It completes with `void(error_code)`: with success when a shutdown has closed the acceptor, as does every other loop
-/// on that acceptor, and with `asio::error::operation_aborted` when it is cancelled or you close the acceptor. It does
-/// not wait for the connections, which `sessions.async_drain()` does.
+/// It completes with `void(error_code)`: with success when `sessions` has been shut down, as does every other loop on
+/// that acceptor, and with `asio::error::operation_aborted` when it is cancelled, or if you close the acceptor before
+/// that. It does not wait for the connections, which `sessions.async_drain()` does.
 ///
 /// \par Errors
 /// A handler's exception goes to limiter_options::on_error. So does a failure to accept, as a

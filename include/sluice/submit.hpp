@@ -13,9 +13,6 @@ namespace sluice {
 /// \cond
 namespace detail {
 
-// Lets the tasks of a thread_pool run `j` themselves, rather than wait for it.
-SLUICE_DECL void make_helpable(engine& pool, job& j);
-
 // The thread_pool that an executor posts straight to, if any: not through a strand, whose order must hold.
 inline engine* pool_behind(const auto&) noexcept {
     return nullptr;

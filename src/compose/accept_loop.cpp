@@ -1,8 +1,10 @@
 #include <sluice/detail/listener.hpp>
 
 #include "compose/acceptor_users.hpp"
+#include "compose/descriptors.hpp"
 #include "compose/serve_client.hpp"
 #include "compose/serve_job.hpp"
+#include "core/counter.hpp"
 #include "limiter/limiter_core.hpp"
 
 #include <sluice/detail/outcome_reader.hpp>
@@ -123,30 +125,45 @@ private:
             pause();
     }
 
-    // It asks before each accept, which with no descriptors left would fail even if nobody were waiting.
     void take_backlog() {
         stop_reserving();
-        const auto open_reactors = [this] {
-            for (std::size_t lane = 0; lane < sessions_->lanes(); ++lane)
-                open_reactor(sessions_->executor(lane));
-        };
-        for (; intake_.is_open(); ++taken_) {
-            const listener::backlog backlog = listener_->look_at_backlog();
-            if (backlog.waiting == 0 || taken_ >= backlog.capacity)
-                break;
-            intake_.set_unaccepted(backlog.waiting);
-            const auto serve = [&](accepted_client c) {
-                intake_.set_unaccepted(backlog.waiting - 1);
-                serve_in_turn(std::move(c), intake_);
-            };
-            if (!accept(open_reactors, serve))
-                return pause();
-        }
+        if (intake_.is_open() && !empty_backlog())
+            return pause();
         listener_->close();
         // This one ends last, as its handler may open the acceptor again and start another.
         while (const auto other = users_.other_than(*this, listener_->acceptor()))
             other->end({});
         end({});
+    }
+
+    // Returns false if clients are left that cannot be accepted yet. Those who wait for a place get at most half of the
+    // spare descriptors, since the sessions need some too.
+    bool empty_backlog() {
+        listener::backlog left = backlog_left();
+        if (left.waiting == 0)
+            return true;
+        const std::size_t in_line = intake_.waiting();
+        const std::size_t room = excess(std::max<std::size_t>((spare_descriptors() + in_line) / 2, 1), in_line);
+        std::vector<accepted_client> clients;
+        clients.reserve(std::min(room, left.capacity));
+        const auto open_reactors = [this] {
+            for (std::size_t lane = 0; lane < sessions_->lanes(); ++lane)
+                open_reactor(sessions_->executor(lane));
+        };
+        const auto keep = [&](accepted_client c) { clients.push_back(std::move(c)); };
+        intake_.set_unaccepted(left.waiting);
+        for (; left.waiting > 0 && clients.size() < room && accept(open_reactors, keep); left = backlog_left())
+            ++taken_;
+        intake_.set_unaccepted(left.waiting);
+        serve_in_turn(std::move(clients), intake_);
+        return left.waiting == 0;
+    }
+
+    // It is asked before each accept, which with no descriptors left would fail even if nobody were waiting.
+    listener::backlog backlog_left() {
+        const listener::backlog all = listener_->look_at_backlog();
+        const std::size_t allowed = excess(all.capacity, taken_);
+        return {allowed, std::min(all.waiting, allowed)};
     }
 
     // A context opens its reactor's descriptors for its first I/O object. If there are none to be had, that must fail

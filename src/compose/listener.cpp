@@ -27,6 +27,10 @@ connection::~connection() {
         ::close(descriptor_);
 }
 
+bool connection::has_input() const noexcept {
+    return events_of(descriptor_) != 0;
+}
+
 bool listener::has_hung_up() {
     return (events_of(native_handle()) & ~POLLIN) != 0;
 }

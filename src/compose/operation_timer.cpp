@@ -29,7 +29,7 @@ job_ptr hold(asio::io_context& loop, const job_ptr& released) {
 // Calls `f` while the loop is between two handlers, and has run all that were queued before.
 void while_loop_is_held(const std::function<void()>& f) noexcept {
     persist("cancel_after", [&] {
-        const job_ptr released(new job);
+        const job_ptr released(new job); // NOLINT(bugprone-unhandled-exception-at-new): persist() catches it
         if (!timer_loop::is_leader())
             wait_until_finished(*hold(timer_loop::get().context(), released));
         f();

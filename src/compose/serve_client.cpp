@@ -59,6 +59,15 @@ private:
     const boost::intrusive_ptr<permit_job> wanted_;
 };
 
+void line_up(accepted_client client, intake& line) {
+    if (client.source->has_coroutine_handler())
+        return line.add(coroutine_task(client));
+    const boost::intrusive_ptr<permit_job> wanted(new permit_job);
+    task t = to_first_task(*wanted);
+    wanted->attach(*new awaiting_permit(std::move(client), *wanted));
+    line.add(std::move(t));
+}
+
 } // namespace
 
 void serve_now(accepted_client client, reservation& held) {
@@ -68,13 +77,19 @@ void serve_now(accepted_client client, reservation& held) {
     post_callback(std::move(client), lane, held.to_permit());
 }
 
-void serve_in_turn(accepted_client client, intake& line) {
-    if (client.source->has_coroutine_handler())
-        return line.add(coroutine_task(client));
-    const boost::intrusive_ptr<permit_job> wanted(new permit_job);
-    task t = to_first_task(*wanted);
-    wanted->attach(*new awaiting_permit(std::move(client), *wanted));
-    line.add(std::move(t));
+void serve_in_turn(std::vector<accepted_client> clients, intake& line) noexcept {
+    for (const bool takes_silent : {false, true}) {
+        for (accepted_client& client : clients) {
+            if (!client.source || !(takes_silent || client.socket.has_input()))
+                continue;
+            const std::shared_ptr<limiter_core> sessions = client.sessions;
+            try {
+                line_up(std::move(client), line);
+            } catch (...) {
+                sessions->report(std::current_exception());
+            }
+        }
+    }
 }
 
 } // namespace sluice::detail

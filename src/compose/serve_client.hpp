@@ -7,6 +7,8 @@
 #include <sluice/detail/listener.hpp>
 #include <sluice/detail/reservation.hpp>
 
+#include <vector>
+
 namespace sluice::detail {
 
 struct accepted_client {
@@ -17,7 +19,8 @@ struct accepted_client {
 
 // In a place that it has already.
 void serve_now(accepted_client client, reservation& held);
-// As soon as a place comes free.
-void serve_in_turn(accepted_client client, intake& line);
+// As places come free. Those who have sent something go first, since each of the others may hold a place for a while in
+// silence, and the drain's time is short.
+void serve_in_turn(std::vector<accepted_client> clients, intake& line) noexcept;
 
 } // namespace sluice::detail

@@ -8,10 +8,10 @@
 namespace sluice::detail {
 
 timer_loop& timer_loop::get() {
-    static constinit std::mutex mutex; // guards the other two
+    static constinit std::mutex starts; // guards the other two
     static constinit timer_loop* loop = nullptr;
     static constinit pid_t process = 0; // a forked child has no such thread, and starts its own
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(starts);
     if (process == getpid())
         return *loop;
     auto fresh = std::make_unique<timer_loop>();

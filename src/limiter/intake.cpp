@@ -35,6 +35,11 @@ void intake::add(task t) {
         core_->dispatch(lock);
 }
 
+std::size_t intake::waiting() const noexcept {
+    const limiter_core::lock_type lock(core_->lock_);
+    return core_->slots_.late();
+}
+
 void intake::set_unaccepted(std::size_t clients) noexcept {
     const limiter_core::lock_type lock(core_->lock_);
     core_->unaccepted_ = core_->unaccepted_ - unaccepted_ + clients;

@@ -22,6 +22,8 @@ public:
 
     // The task waits behind all others, and is never refused, evicted or shed. After a stop it is destroyed unrun.
     void add(task t);
+    // How many of the limiter's tasks from any intake have no place yet.
+    std::size_t waiting() const noexcept;
     // Says how many clients are known to wait that have no task yet. A drain that runs out of time counts them.
     void set_unaccepted(std::size_t clients) noexcept;
 

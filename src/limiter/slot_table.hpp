@@ -27,6 +27,7 @@ public:
     // The tasks that have not begun, and those of them that have no slot.
     std::size_t size() const noexcept { return arrivals_.size(); }
     std::size_t waiting() const noexcept { return waiting_ + late_.size(); }
+    std::size_t late() const noexcept { return late_.size(); } // those of the second kind from add_late()
     std::uint64_t accepted() const noexcept { return accepted_; }
     time_point oldest_stamp() const noexcept { return arrivals_.oldest_stamp(); }
 

@@ -2,8 +2,6 @@
 
 #include "pool/pool_core.hpp"
 
-#include <sluice/submit.hpp>
-
 namespace sluice {
 
 void detail::make_helpable(engine& pool, job& j) {

@@ -16,8 +16,8 @@ class awaited_handlers : public std::enable_shared_from_this<awaited_handlers> {
 public:
     // A system_executor for one handler, which is awaited for as long as a copy of this exists or runs something.
     boost::asio::any_io_executor make_executor();
-    // If `executor` is one of those: its handler is called when `task` has finished.
-    static void set_task(const boost::asio::any_io_executor& executor, job& task) noexcept;
+    // If `erased` is one of those: its handler is called when `task` has finished.
+    static void set_task(const boost::asio::any_io_executor& erased, job& task) noexcept;
 
     // It does not wait for a handler whose task is the caller, or has been handed back and has yet to settle. Nor for
     // one that is waiting for the service itself. On a thread of system_executor it runs those that have not begun,

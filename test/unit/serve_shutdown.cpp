@@ -125,6 +125,21 @@ BOOST_AUTO_TEST_CASE(the_backlog_waits_behind_queued_tasks_and_keeps_to_the_rate
     s.finish_first(false);
 }
 
+BOOST_AUTO_TEST_CASE(clients_that_have_sent_something_go_before_silent_ones) {
+    draining_server s;
+    s.start(true);
+    s.connect(4);
+    for (const std::size_t speaker : {1U, 3U})
+        asio::write(s.clients[speaker], asio::buffer("?", 1));
+    s.drain(1h);
+    for (const std::size_t next : {1U, 3U, 0U, 2U}) {
+        s.run_until([&] { return !s.held.empty(); });
+        BOOST_TEST(s.held.front().first.remote_endpoint() == s.clients[next].local_endpoint());
+        s.held.clear();
+    }
+    BOOST_TEST(s.await_report().clean);
+}
+
 BOOST_AUTO_TEST_CASE(the_deadline_counts_the_clients_that_it_cuts_off) {
     for (const bool use_callback : {false, true}) {
         draining_server s({.limit = 2});
@@ -194,13 +209,20 @@ BOOST_AUTO_TEST_CASE(it_takes_at_most_one_backlog_from_clients_that_keep_coming)
     draining_server s({.limit = 1000});
     s.acceptor.listen(4);
     s.connect(2);
-    // A request context is read for each task, so another client arrives with each that is accepted.
-    sluice::limiter sessions(s.io, {.context = sluice::carry([&] { return s.connect(1), 0; }, [](int) {})});
-    const sluice::permit only = sessions.try_acquire();
-    sluice::async_serve(s.acceptor, sessions, task_handler(greet<tcp::socket>), s.on_end());
-    sessions.shutdown();
-    BOOST_TEST(s.await_end() == error_code());
-    BOOST_TEST(sessions.stats().queued == 5U);
+    struct flooded final : sluice::detail::listener_for<tcp::acceptor, task_handler> {
+        explicit flooded(server& s) : listener_for(s.acceptor, greet<tcp::socket>), target(s) {}
+
+        sluice::detail::connection accept(error_code& error) override {
+            target.connect();
+            return listener_for::accept(error);
+        }
+
+        server& target;
+    };
+    sluice::detail::start_serving(std::make_shared<flooded>(s), s.io.get_executor(), core_of(s.sessions));
+    s.sessions.shutdown();
+    s.run_until([&] { return !s.acceptor.is_open(); });
+    BOOST_TEST(s.sessions.stats().submitted == 5U);
 }
 
 BOOST_AUTO_TEST_CASE(every_loop_on_the_acceptor_completes_with_success) {
@@ -295,6 +317,24 @@ BOOST_AUTO_TEST_CASE(with_no_descriptors_it_takes_each_client_when_the_last_has_
         BOOST_TEST(s.await_report().clean);
         BOOST_TEST(s.sessions.stats().completed == 4U);
     }
+}
+
+BOOST_AUTO_TEST_CASE(the_backlog_leaves_descriptors_for_the_sessions) {
+    draining_server s({.limit = 2});
+    int files_opened = 0;
+    const task_handler uses_a_file = [&](tcp::socket) -> asio::awaitable<void> {
+        const int file = dup(STDOUT_FILENO);
+        files_opened += file >= 0;
+        co_await asio::post(s.io, asio::use_awaitable);
+        close(file);
+    };
+    sluice::async_serve(s.acceptor, s.sessions, uses_a_file, s.on_end());
+    s.connect(60);
+    const descriptor_limit few(descriptor_limit::lowest_free() + 12);
+    s.drain(1h);
+    BOOST_TEST(s.await_report().clean);
+    BOOST_TEST(files_opened == 60);
+    BOOST_TEST(s.errors.empty());
 }
 
 BOOST_AUTO_TEST_CASE(with_no_descriptors_it_tries_until_the_deadline) {

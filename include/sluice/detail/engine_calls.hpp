@@ -22,6 +22,9 @@ class engine;
 SLUICE_DECL task hosted(std::type_identity<thread_pool>, engine& e, task t);
 SLUICE_DECL task hosted(std::type_identity<executor_service>, engine& e, task t);
 
+// Lets the tasks of a thread_pool run `j` themselves, rather than wait for it.
+SLUICE_DECL void make_helpable(engine& pool, job& j);
+
 // None of these refuses.
 SLUICE_DECL void post(engine& e, task&& t);
 SLUICE_DECL void defer(engine& e, task&& t);

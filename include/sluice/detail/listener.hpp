@@ -36,6 +36,9 @@ public:
     connection(connection&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
     ~connection();
 
+    // Whether a read would return at once.
+    bool has_input() const noexcept;
+
     template <class Protocol>
     typename Protocol::socket to_socket(const boost::asio::any_io_executor& executor, const Protocol& protocol) {
         typename Protocol::socket socket(executor, protocol, descriptor_);
