@@ -43,7 +43,8 @@ BOOST_AUTO_TEST_CASE(or_moves_out_a_value_that_cannot_be_copied) {
     using claims_to_be_copyable = std::map<int, std::vector<std::optional<owner>>>;
     claims_to_be_copyable owners;
     owners[1].emplace_back();
-    BOOST_TEST(ready(std::move(owners)).share().get().size() == 1U);
+    const claims_to_be_copyable moved_out = ready(std::move(owners)).share().get();
+    BOOST_TEST(moved_out.size() == 1U);
 }
 
 // NOLINTBEGIN(bugprone-use-after-move)
@@ -70,7 +71,7 @@ BOOST_AUTO_TEST_CASE(a_value_is_moved_out_once) {
 
 BOOST_AUTO_TEST_CASE(then_unwraps_every_kind_of_future) {
     sluice::scheduler scheduler(clock);
-    const sluice::shared_future<std::string> shared = scheduler.schedule(2s, [] { return text; }).share();
+    sluice::shared_future<std::string> shared = scheduler.schedule(2s, [] { return text; }).share();
     const auto later = [&](const auto&) { return scheduler.schedule(1s, [] { return text; }); };
     const sluice::future<std::string> results[] = {ready(1).then(io, later),
                                                    ready(1).then(io, [&](int) { return shared; }),
