@@ -12,7 +12,7 @@ namespace sluice::detail {
 admission::admission(const std::string& name, admission_settings settings, task_backend& backend, counters& tally,
                      const shutdown_control& control)
     : backend_(backend), counters_(tally), control_(control), settings_(std::move(settings)),
-      failures_(new failure_sink(name, *settings_.on_error, &settings_.on_unobserved)),
+      failures_(new failure_sink(name, *settings_.on_error, settings_.on_unobserved.get())),
       overload_(settings_.shed, backend, settings_.clock), needs_jobs_(settings_.context || settings_.shed),
       stamps_tasks_(settings_.timings), line_(*this, backend, settings_.max_waiters.value("max_waiters")) {
     if (settings_.on_reject.builtin.type == builtin_rejection::kind::custom && !settings_.on_reject.custom)

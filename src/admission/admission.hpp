@@ -21,8 +21,8 @@ struct admission_settings {
     rejection_policy on_reject;
     count max_waiters = 0;
     bool timings = false;
-    const error_handler* on_error = nullptr; // the service's own
-    error_handler on_unobserved;
+    const error_handler* on_error = nullptr;            // the service's own
+    std::unique_ptr<const error_handler> on_unobserved; // may be null
     std::optional<shedding> shed;
     context_carrier context;
     bool takes_keys = false;
@@ -41,7 +41,8 @@ admission_settings common_settings(Options& settings, rejection_policy&& on_reje
             .max_waiters = settings.max_waiters,
             .timings = settings.timings,
             .on_error = &on_error,
-            .on_unobserved = std::move(settings.on_unobserved),
+            .on_unobserved =
+                settings.on_unobserved ? std::make_unique<error_handler>(std::move(settings.on_unobserved)) : nullptr,
             .shed = settings.shed,
             .context = std::move(settings.context)};
 }
@@ -143,7 +144,7 @@ private:
     const shutdown_control& control_;
     const admission_settings settings_;
     const boost::intrusive_ptr<failure_sink> failures_;
-    overload_guard overload_;
+    [[no_unique_address]] overload_guard overload_;
     const bool needs_jobs_; // even a task with no options
     bool stamps_tasks_;
     waiting_line line_;

@@ -33,17 +33,20 @@ private:
     bool may_start(job& j) noexcept override;
     void has_run(const job& j, bool timed_out) noexcept override;
 
-    // These two need the lock, and may return null.
-    timeout_rule* rule_for(const job_details& task) noexcept;
-    timeout_rule* add_rule_for(const job_details& task, time_point now) noexcept;
+    struct timeout_rules {
+        timeout_rule all;
+        std::map<std::optional<std::string>, timeout_rule> by_key;
+        std::size_t sweep_at = 0; // the size at which the calm ones are next removed from that
+    };
+
+    // It needs the lock. It returns null if there is no memory, or if the task's key has none and `adds` is false.
+    timeout_rule* rule_for(const job_details& task, time_point now, bool adds) noexcept;
 
     const time_source& clock_;
     const std::unique_ptr<shedder> shedder_;
-
-    spin_lock lock_; // guards the rest
-    timeout_rule timeouts_;
-    std::map<std::optional<std::string>, timeout_rule> key_timeouts_;
-    std::size_t sweep_at_ = 0; // the size at which the calm ones are next removed
+    std::unique_ptr<timeout_rules>
+        timeouts_;   // made for the first task with a timeout, so that an idle limiter is small
+    spin_lock lock_; // guards `timeouts_`
 };
 
 } // namespace sluice::detail

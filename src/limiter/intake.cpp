@@ -42,8 +42,8 @@ std::size_t intake::waiting() const noexcept {
 
 void intake::set_unaccepted(std::size_t clients) noexcept {
     const limiter_core::lock_type lock(core_->lock_);
-    core_->unaccepted_ = core_->unaccepted_ - unaccepted_ + clients;
-    unaccepted_ = clients;
+    core_->unaccepted_ -= std::exchange(unaccepted_, static_cast<unsigned>(clients)); // listen() takes an int
+    core_->unaccepted_ += unaccepted_;
 }
 
 } // namespace sluice::detail

@@ -29,7 +29,7 @@ public:
 
 private:
     std::shared_ptr<limiter_core> core_; // null once closed
-    std::size_t unaccepted_ = 0;
+    unsigned unaccepted_ = 0;
 };
 
 } // namespace sluice::detail

@@ -63,7 +63,7 @@ std::shared_ptr<limiter_core> limiter_core::make(std::vector<limiter_target> tar
         auto* const listener = new host_listener(core);
         core->host_listener_ = listener;
         core->parts_.handlers = host->handlers();
-        if (core->watch_->stops().join(*listener, *listener))
+        if (core->watch_->stops().join(*listener, *listener) > 0)
             listener->interrupt(true);
     }
     if (!core->watch_->add(*core) && core->hold())

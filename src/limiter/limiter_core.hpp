@@ -156,21 +156,21 @@ private:
     const std::shared_ptr<context_watch> watch_; // of the first executor's context
     std::shared_ptr<limiter_core> held_for_context_end_;
     job_ptr host_listener_; // null unless the executor is a service's
-    read_patience patience_;
+    [[no_unique_address]] read_patience patience_;
 
     mutable spin_lock lock_; // guards the rest
     run_state state_ = run_state::running;
     bool has_executor_ = true;
     unsigned settling_ = 0; // tasks that are no longer active, but whose futures have yet to settle
     unsigned calls_ = 0;    // the locked_calls in progress
+    unsigned intakes_ = 0;  // those that are open
     slot_table slots_;
     lane_set lanes_;
     active_tasks active_;
     disposal_list disposals_;
     reservation_line reservations_;
-    std::size_t reserved_ = 0;               // the slots that reservations hold
-    std::size_t intakes_ = 0;                // those that are open
-    std::size_t unaccepted_ = 0;             // the sum of what they last said
+    unsigned reserved_ = 0;                  // the slots that reservations hold
+    unsigned unaccepted_ = 0;                // the sum of what the intakes last said
     std::unique_ptr<rate_timer> rate_timer_; // null without a rate
     job_ptr idle_event_;                     // made by the first thread that waits for that
     std::shared_ptr<limiter_core> self_;

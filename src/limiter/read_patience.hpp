@@ -32,8 +32,8 @@ public:
     }
 
 private:
-    spin_lock lock_;
     terms terms_{duration::never(), nullptr};
+    spin_lock lock_; // guards them
 };
 
 } // namespace sluice::detail

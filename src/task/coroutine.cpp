@@ -116,7 +116,7 @@ private:
         if (!context || !context->coroutine_stops)
             return;
         stops_ = context->coroutine_stops;
-        if (stops_->join(stop_listener_, *job_))
+        for (unsigned missed = stops_->join(stop_listener_, *job_); missed > 0; --missed)
             job_->request_stop();
     }
 

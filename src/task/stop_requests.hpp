@@ -14,12 +14,12 @@ public:
         job* target = nullptr; // it must live until leave()
     };
 
-    // Returns whether there has been a request already.
-    bool join(listener& l, job& target) noexcept {
+    // Returns how many requests there have been already.
+    unsigned join(listener& l, job& target) noexcept {
         const std::lock_guard lock(lock_);
         l.target = &target;
         listeners_.push_back(l);
-        return was_requested_;
+        return requests_;
     }
 
     void leave(listener& l) noexcept {
@@ -29,7 +29,7 @@ public:
 
     void request() noexcept {
         std::unique_lock lock(lock_);
-        was_requested_ = true;
+        ++requests_;
         list untold; // guarded by the lock too, since a listener may leave it
         untold.swap(listeners_);
         while (!untold.empty()) {
@@ -45,7 +45,7 @@ private:
     using list = boost::intrusive::list<listener, boost::intrusive::constant_time_size<false>>;
 
     spin_lock lock_; // guards the rest
-    bool was_requested_ = false;
+    unsigned requests_ = 0;
     list listeners_;
 };
 

@@ -221,6 +221,19 @@ BOOST_AUTO_TEST_CASE(so_they_are_on_a_service_and_a_scheduler) {
     BOOST_TEST(scheduled_stage == 3);
 }
 
+BOOST_FIXTURE_TEST_CASE(so_they_are_before_the_coroutine_has_first_suspended, polled_loop) {
+    limiter l(io);
+    std::atomic<int> stage{0};
+    const coroutine<> rest = cleaning_up(stage, 2);
+    l.submit([&] {
+        l.shutdown_now();
+        l.shutdown_now();
+        return rest();
+    });
+    poll();
+    BOOST_TEST(stage == 3);
+}
+
 BOOST_AUTO_TEST_CASE(cancel_and_wait_is_one_request) {
     executor_service s({.core_threads = 1});
     std::atomic<int> stage{0};
