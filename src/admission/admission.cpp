@@ -1,6 +1,5 @@
 #include "admission/service_parts.hpp"
 #include "core/report.hpp"
-#include "core/scope.hpp"
 #include "queue/task_queue.hpp"
 #include "task/run.hpp"
 #include "time/deadlines.hpp"
@@ -83,11 +82,11 @@ verdict admission::accept(task& t, offer_mode mode) {
         note_wait(j);
     if (!overload_.shedding() || !settings_.queues_tasks || mode == offer_mode::at_once)
         return backend_.try_accept(t, mode);
-    overload_.shedding()->add(*j); // first, since an accepted task may start at once
-    bool is_accepted = false;
-    const on_exit undo([&] { is_accepted ? void() : overload_.on_left(*j); });
+    const job_ptr offered(j);
+    const auto keep = backend_.pin(); // the task may run, and its waiter destroy the service, before it is added
     const verdict v = backend_.try_accept(t, mode);
-    is_accepted = v == verdict::accepted;
+    if (v == verdict::accepted)
+        overload_.shedding()->add(*offered);
     return v;
 }
 

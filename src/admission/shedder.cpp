@@ -16,9 +16,14 @@ shedder::shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm
         throw_invalid_argument("shed.interval", "must be above zero");
 }
 
-void shedder::add(job& j) {
+// A job that went straight to a new thread is not waiting. Whoever takes a queued one out calls remove() afterwards.
+void shedder::add(job& j) noexcept {
     const std::lock_guard lock(mutex_);
-    table_.add(j);
+    try {
+        if (j.is_queued() && j.is_at(&backend_.host()) && !j.details()->shed)
+            table_.add(j);
+    } catch (const std::bad_alloc&) { // the task just waits for its turn
+    }
     on_table_changed();
 }
 

@@ -12,8 +12,8 @@ public:
     // Throws std::invalid_argument for bad settings.
     shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper);
 
-    // The first is for a job that is about to be queued, and the second for when it has started, left or been refused.
-    void add(job& j);
+    // The first is for a job that has been accepted, and the second for when it has started or left.
+    void add(job& j) noexcept;
     void remove(job& j) noexcept;
 
     void sweep() noexcept;

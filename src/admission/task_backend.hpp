@@ -48,6 +48,8 @@ class task_backend {
 public:
     // A share in the service that keeps all its parts alive.
     virtual std::shared_ptr<service_parts> pin() noexcept = 0;
+    // The host of its queued jobs.
+    virtual const job_host& host() const noexcept = 0;
     // Names the service and its load for an error's text, with `state` among them.
     virtual std::string describe(const char* state) const = 0;
 

@@ -13,6 +13,10 @@ std::shared_ptr<service_parts> limiter_backend::pin() noexcept {
     return {core_.shared_from_this(), &core_.parts_};
 }
 
+const job_host& limiter_backend::host() const noexcept {
+    return core_;
+}
+
 verdict limiter_backend::try_accept(task& t, offer_mode mode) {
     return core_.accept(t, mode);
 }

@@ -16,6 +16,7 @@ private:
     task take(Choose choose) noexcept;
 
     std::shared_ptr<service_parts> pin() noexcept override;
+    const job_host& host() const noexcept override;
     std::string describe(const char* state) const override;
     verdict try_accept(task& t, offer_mode mode) override;
     task take_victim(const job* for_key_of) noexcept override;

@@ -9,8 +9,8 @@ constexpr std::size_t deep_queue = 64;
 
 service_backend::service_backend(service_core& core, const queue_settings& queue, consumer_signal& consumers,
                                  job_host& host, bool grows_on_demand)
-    : core_(core), is_handoff_(queue.type == queue_settings::kind::handoff), grows_on_demand_(grows_on_demand),
-      tasks_(make_queue(queue, consumers, host)),
+    : core_(core), host_(host), is_handoff_(queue.type == queue_settings::kind::handoff),
+      grows_on_demand_(grows_on_demand), tasks_(make_queue(queue, consumers, host)),
       has_deep_queue_(!is_handoff_ && checked_capacity(queue.capacity) >= deep_queue) {}
 
 void service_backend::set_capacity(std::size_t capacity) noexcept {

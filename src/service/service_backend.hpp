@@ -37,6 +37,7 @@ public:
 
     verdict try_accept(task& t, offer_mode mode) override;
     std::shared_ptr<service_parts> pin() noexcept override;
+    const job_host& host() const noexcept override { return host_; }
     void on_withdrawn() noexcept override;
 
 private:
@@ -74,6 +75,7 @@ private:
     std::vector<std::string> running_labels() const override;
 
     service_core& core_;
+    const job_host& host_;
     const bool is_handoff_;
     const bool grows_on_demand_;
     const std::unique_ptr<task_queue> tasks_;

@@ -123,6 +123,17 @@ BOOST_AUTO_TEST_CASE(nor_for_that_of_a_lower_priority) {
     BOOST_CHECK_NO_THROW(urgent.get());
 }
 
+BOOST_AUTO_TEST_CASE(nor_while_the_thread_that_was_started_for_it_is_slow) {
+    const blocker slow_start;
+    sluice::executor_service s(
+        {.core_threads = 1, .on_thread_start = slow_start.task(), .shed = sluice::shedding{1ms, 1ms}});
+    const auto first = s.submit(nothing);
+    slow_start.await_started();
+    CHECK_ERRC(s.submit(nothing).get(), errc::expired);
+    slow_start.release();
+    BOOST_CHECK_NO_THROW(first.get());
+}
+
 BOOST_AUTO_TEST_CASE(a_crowd_of_keys_with_one_task_each_is_shed_too) {
     limiter l(io, {.shed = usual}, clock);
     sluice::permit held;
