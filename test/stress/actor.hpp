@@ -21,6 +21,8 @@ public:
         constexpr void (actor::*moves[])() = {&actor::flood,
                                               &actor::flood_with_coroutines,
                                               &actor::flood_with_coroutines,
+                                              &actor::flood_with_coroutines,
+                                              &actor::flood_with_permits,
                                               &actor::flood_with_permits,
                                               &actor::flood_with_permits,
                                               &actor::long_chain,
