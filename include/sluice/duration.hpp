@@ -54,19 +54,17 @@ inline constexpr time_point never = time_point::max();
 
 // `from + d`, saturating.
 constexpr time_point later(time_point from, std::chrono::nanoseconds d) noexcept {
-    clock::rep sum = 0;
-    if (d == d.max() || __builtin_add_overflow(from.time_since_epoch().count(), d.count(), &sum))
-        return d.count() > 0 ? never : time_point::min();
-    return time_point(clock::duration(sum));
+    if (d.count() > 0)
+        return d == d.max() || from > never - d ? never : from + d;
+    return from < time_point::min() - d ? time_point::min() : from + d;
 }
 
 // `to - from`, saturating.
 constexpr std::chrono::nanoseconds between(time_point from, time_point to) noexcept {
-    clock::rep difference = 0;
-    if (to == never ||
-        __builtin_sub_overflow(to.time_since_epoch().count(), from.time_since_epoch().count(), &difference))
+    const auto start = from.time_since_epoch();
+    if (to == never || (start.count() < 0 ? to > never + start : to < time_point::min() + start))
         return to > from ? std::chrono::nanoseconds::max() : std::chrono::nanoseconds::min();
-    return std::chrono::nanoseconds(difference);
+    return to - from;
 }
 
 // What to give a condition variable. Some standard libraries move the deadline to the system clock, where a distant one

@@ -1,11 +1,11 @@
 #include <sluice/detail/listener.hpp>
 
 #include "compose/acceptor_users.hpp"
-#include "compose/descriptors.hpp"
 #include "compose/serve_client.hpp"
 #include "compose/serve_job.hpp"
 #include "core/counter.hpp"
 #include "limiter/limiter_core.hpp"
+#include "platform/socket.hpp"
 
 #include <sluice/detail/outcome_reader.hpp>
 
@@ -93,7 +93,7 @@ private:
 
     // The wait also completes for a hang-up, which may be a stale one from before listen().
     void await_close() {
-        if (listener_->has_hung_up())
+        if (platform::has_hung_up(listener_->native_handle()))
             return end(asio::error::invalid_argument);
         listener_->async_wait(asio::socket_base::wait_error,
                               {cancel_close_wait_.slot(), resume_with(&accept_loop::await_close)});
@@ -139,11 +139,12 @@ private:
     // Returns false if clients are left that cannot be accepted yet. Those who wait for a place get at most half of the
     // spare descriptors, since the sessions need some too.
     bool empty_backlog() {
-        listener::backlog left = backlog_left();
+        platform::backlog left = backlog_left();
         if (left.waiting == 0)
             return true;
         const std::size_t in_line = intake_.waiting();
-        const std::size_t room = excess(std::max<std::size_t>((spare_descriptors() + in_line) / 2, 1), in_line);
+        const std::size_t half = (platform::spare_descriptors() + in_line) / 2;
+        const std::size_t room = excess(std::max<std::size_t>(half, 1), in_line);
         std::vector<accepted_client> clients;
         clients.reserve(std::min(room, left.capacity));
         const auto open_reactors = [this] {
@@ -160,8 +161,8 @@ private:
     }
 
     // It is asked before each accept, which with no descriptors left would fail even if nobody were waiting.
-    listener::backlog backlog_left() {
-        const listener::backlog all = listener_->look_at_backlog();
+    platform::backlog backlog_left() {
+        const platform::backlog all = platform::backlog_of(listener_->native_handle());
         const std::size_t allowed = excess(all.capacity, taken_);
         return {allowed, std::min(all.waiting, allowed)};
     }

@@ -3,23 +3,21 @@
 #include "core/report.hpp"
 #include "core/thread.hpp"
 
-#include <unistd.h>
-
 namespace sluice::detail {
 
 timer_loop& timer_loop::get() {
     static constinit std::mutex starts; // guards the other two
     static constinit timer_loop* loop = nullptr;
-    static constinit pid_t process = 0; // a forked child has no such thread, and starts its own
+    static constinit std::uint64_t process = 0; // a forked child has no such thread, and starts its own
     const std::lock_guard lock(starts);
-    if (process == getpid())
+    if (process == platform::process_id())
         return *loop;
     auto fresh = std::make_unique<timer_loop>();
     {
         const std::lock_guard starting(fresh->mutex_);
         fresh->add_thread();
     }
-    process = getpid();
+    process = platform::process_id();
     return *(loop = fresh.release());
 }
 

@@ -3,22 +3,18 @@
 
 #include "core/recycler.hpp"
 
-#include "core/prefetch.hpp"
+#include "platform/thread.hpp"
 
 #include <sluice/detail/spin_lock.hpp>
 
 #include <array>
 
-#include <pthread.h>
-
 namespace sluice::detail {
 namespace {
 
 // A cached block would hide its use after free from AddressSanitizer.
-#if defined(__SANITIZE_ADDRESS__)
+#ifdef SLUICE_ADDRESS_SANITIZER
 constexpr bool enabled = false;
-#elif defined(__has_feature)
-constexpr bool enabled = !__has_feature(address_sanitizer);
 #else
 constexpr bool enabled = true;
 #endif
@@ -106,35 +102,13 @@ void release_shelves() noexcept {
     }
 }
 
-// Empties a thread's shelves as it exits. A thread_local with a destructor would do the same, but registering one
-// allocates, and glibc aborts the process if that fails.
-class exit_hook {
-public:
-    exit_hook() noexcept : exists_(pthread_key_create(&key_, on_thread_exit) == 0) {}
-
-    // The library may be about to be unloaded, and no thread must call into it afterwards.
-    ~exit_hook() {
-        if (exists_.exchange(false))
-            pthread_key_delete(key_);
-    }
-
-    bool install() noexcept { return exists_.load() && pthread_setspecific(key_, this) == 0; }
-
-private:
-    static void on_thread_exit(void*) noexcept {
+bool open_shelves() noexcept {
+    const auto close = []() noexcept {
         this_thread_use = use::closed;
         release_shelves();
-    }
-
-    pthread_key_t key_{};
-    std::atomic<bool> exists_;
-};
-
-bool open_shelves() noexcept {
-    if (this_thread_use == use::none) {
-        static exit_hook hook;
-        this_thread_use = hook.install() ? use::open : use::closed;
-    }
+    };
+    if (this_thread_use == use::none)
+        this_thread_use = platform::call_at_thread_end(close) ? use::open : use::closed;
     return this_thread_use == use::open;
 }
 
@@ -152,7 +126,7 @@ void put_on(shelf& s, void* p) noexcept {
 }
 
 // These two are kept apart so that the common case has no registers to save.
-[[gnu::noinline]] void* allocate_slowly(std::size_t size) {
+BOOST_NOINLINE void* allocate_slowly(std::size_t size) {
     const std::size_t c = class_of(size);
     if (c == uncached)
         return ::operator new(size);
@@ -166,7 +140,7 @@ void put_on(shelf& s, void* p) noexcept {
     return take_from(s);
 }
 
-[[gnu::noinline]] void free_slowly(void* p, std::size_t size) noexcept {
+BOOST_NOINLINE void free_slowly(void* p, std::size_t size) noexcept {
     const std::size_t c = class_of(size);
     if (c == uncached || !open_shelves())
         return ::operator delete(p);

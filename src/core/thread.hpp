@@ -1,16 +1,12 @@
 #pragma once
 
-// Starting threads, and what a thread can learn about its own stack.
+// Starting threads, and what a thread can learn about itself.
 
-#include <array>
-#include <csignal>
-#include <functional>
-#include <optional>
-#include <string>
+#include "platform/cpus.hpp"
+#include "platform/thread.hpp"
+
 #include <thread>
-
-#include <pthread.h>
-#include <sched.h>
+#include <utility>
 
 namespace sluice::detail {
 
@@ -20,8 +16,8 @@ class os_thread {
 public:
     os_thread() noexcept = default;
     explicit os_thread(std::thread thread) noexcept : standard_(std::move(thread)) {}
-    explicit os_thread(pthread_t thread) noexcept : native_(thread) {}
-    os_thread(os_thread&& other) noexcept;
+    explicit os_thread(platform::thread_handle thread) noexcept : native_(thread) {}
+    os_thread(os_thread&& other) noexcept { *this = std::move(other); }
     os_thread& operator=(os_thread&& other) noexcept;
     ~os_thread();
 
@@ -32,11 +28,8 @@ public:
 
 private:
     std::thread standard_;
-    std::optional<pthread_t> native_;
+    std::optional<platform::thread_handle> native_;
 };
-
-// A set of CPUs, with room for the 8192 that Linux can have.
-using cpu_mask = std::array<cpu_set_t, 8>;
 
 // Starts the threads of one pool. They get the CPU affinity of the thread that made the launcher, whoever starts them.
 class thread_launcher {
@@ -46,17 +39,14 @@ public:
     // A `stack_size` of 0 is the system's. Throws std::invalid_argument if it is too small for a thread.
     explicit thread_launcher(std::size_t stack_size = 0);
 
-    // Throws std::system_error if the thread cannot start.
-    os_thread start(const std::string& name, std::function<void()> body) const;
-    // The same through the user's factory, which may return no thread. A name or an affinity that it gives is kept.
-    os_thread start(const factory& make, const std::string& name, std::function<void()> body) const;
+    // Throws std::system_error if the thread cannot start. If there is a factory of the user's, that makes the thread,
+    // or may return none. A name or an affinity that it gives is kept.
+    os_thread start(const std::string& name, std::function<void()> body, const factory& make = {}) const;
 
 private:
-    class inheritance;
-
     std::size_t stack_size_;
-    cpu_mask cpus_{};
-    sigset_t blocked_signals_{};
+    platform::cpu_mask cpus_{};
+    platform::signal_mask blocked_signals_{};
 };
 
 // Starts a thread that works for Sluice itself. It blocks every signal but faults, and may run on any CPU of the
@@ -70,5 +60,9 @@ enum class stack_state {
 };
 
 stack_state current_stack_state() noexcept;
+
+// On a thread that has called the first, the second says whether it is now inside std::exit().
+void watch_for_exit() noexcept;
+bool is_exiting() noexcept;
 
 } // namespace sluice::detail

@@ -1,6 +1,5 @@
 #include "limiter/key_index.hpp"
 
-#include "core/prefetch.hpp"
 
 #include <new>
 
@@ -39,18 +38,6 @@ void key_index::insert(node& key) noexcept {
         many_.reset(new (std::nothrow) tree[trees]); // without the memory, one tree will do
         if (many_)
             redistribute(few_);
-    }
-}
-
-void key_index::expect_erase(node& key) noexcept {
-    if (!many_)
-        return;
-    using links = tree::node_traits;
-    const auto own = tree::value_traits::to_node_ptr(key);
-    prefetch_for_write(&tree_for(key.hash));
-    for (const void* neighbour : {links::get_parent(own), links::get_left(own), links::get_right(own)}) {
-        if (neighbour)
-            prefetch_for_write(neighbour);
     }
 }
 

@@ -27,8 +27,6 @@ public:
     // No key may have its name yet.
     void insert(node& key) noexcept;
     void erase(node& key) noexcept;
-    // Asks for the cache lines that erasing `key` will write.
-    void expect_erase(node& key) noexcept;
 
 private:
     using lookup = std::pair<std::size_t, std::string_view>; // most comparisons end at the hash

@@ -22,8 +22,6 @@ void key_queue::update_length(named_key& key) noexcept {
         lengths_.erase(lengths_.iterator_to(key));
     if (!key.waiting.empty())
         lengths_.insert(lengths_.end(), key); // the hint is right for a key with one task, which most have
-    else
-        names_.expect_erase(key);
 }
 
 limiter_entry* key_queue::oldest_of(std::string_view name) noexcept {

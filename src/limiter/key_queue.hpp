@@ -97,7 +97,7 @@ private:
 
 // These are on the path of every task.
 
-[[gnu::always_inline]] inline void key_queue::push(limiter_entry& entry) noexcept {
+inline void key_queue::push(limiter_entry& entry) noexcept {
     key_state& key = *entry.held.key;
     key.waiting.push_back(entry);
     update_turn(key);
@@ -105,7 +105,7 @@ private:
         update_length(static_cast<named_key&>(key));
 }
 
-[[gnu::always_inline]] inline void key_queue::erase(limiter_entry& entry) noexcept {
+inline void key_queue::erase(limiter_entry& entry) noexcept {
     key_state& key = *entry.held.key;
     key.waiting.erase(key.waiting.iterator_to(entry));
     update_turn(key);
@@ -113,21 +113,21 @@ private:
         update_length(static_cast<named_key&>(key));
 }
 
-[[gnu::always_inline]] inline void key_queue::started(key_state& key) noexcept {
+inline void key_queue::started(key_state& key) noexcept {
     ++key.under_way;
     if (key.by_turn.is_linked() && &key != &turns_.back())
         turns_.erase(turns_.iterator_to(key));
     update_turn(key);
 }
 
-[[gnu::always_inline]] inline void key_queue::ended(key_state& key) noexcept {
+inline void key_queue::ended(key_state& key) noexcept {
     BOOST_ASSERT(key.under_way > 0);
     --key.under_way;
     update_turn(key);
     forget_if_unused(key);
 }
 
-[[gnu::always_inline]] inline void key_queue::update_turn(key_state& key) noexcept {
+inline void key_queue::update_turn(key_state& key) noexcept {
     const bool wants_turn = !key.waiting.empty() && may_start(key);
     if (wants_turn && !key.by_turn.is_linked())
         turns_.push_back(key);

@@ -106,7 +106,7 @@ void limiter_core::take_steps(locked_call& lock) noexcept {
 }
 
 // Reservations and tasks take their turns in the order in which they came.
-[[gnu::always_inline]] inline bool limiter_core::grant_slot(lock_type& lock, time_point now) noexcept {
+inline bool limiter_core::grant_slot(lock_type& lock, time_point now) noexcept {
     if (has_reservation_due(now))
         grant_reservation(lock, now);
     else if (slots_.can_grant(now))

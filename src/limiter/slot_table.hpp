@@ -116,7 +116,7 @@ std::size_t checked_limit(count value, const char* setting);
 
 // These are on the path of every task.
 
-[[gnu::always_inline]] inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host,
+inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host,
                                                       offer_mode mode, time_point now) {
     job* const j = job_in(t);
     key_state& key = key_for(j);
@@ -153,7 +153,7 @@ std::size_t checked_limit(count value, const char* setting);
     return v;
 }
 
-[[gnu::always_inline]] inline void slot_table::grant_next(time_point now) noexcept {
+inline void slot_table::grant_next(time_point now) noexcept {
     BOOST_ASSERT(can_grant(now));
     if (!late_.empty() && !keys_.next()) [[unlikely]]
         return grant_late(now);
@@ -163,7 +163,7 @@ std::size_t checked_limit(count value, const char* setting);
 }
 
 // The search starts after the lane that was chosen last, so that lanes with the same load take turns.
-[[gnu::always_inline]] inline slot slot_table::take_slot(key_state& key, time_point now) noexcept {
+inline slot slot_table::take_slot(key_state& key, time_point now) noexcept {
     BOOST_ASSERT(has_free_slot(now));
     std::size_t fewest = next_lane_;
     for (std::size_t i = 1; i < lanes_.size(); ++i) {
@@ -179,32 +179,32 @@ std::size_t checked_limit(count value, const char* setting);
     return {&key, fewest};
 }
 
-[[gnu::always_inline]] inline void slot_table::release(slot held) noexcept {
+inline void slot_table::release(slot held) noexcept {
     BOOST_ASSERT(under_way_ > 0 && lanes_[held.lane].slots > 0);
     --lanes_[held.lane].slots;
     --under_way_;
     keys_.ended(*held.key);
 }
 
-[[gnu::always_inline]] inline entry_line& slot_table::line_of(limiter_entry& entry) noexcept {
+inline entry_line& slot_table::line_of(limiter_entry& entry) noexcept {
     const job* j = job_in(entry.work);
     return j && j->is_permit() ? ready_permits_ : lanes_[entry.held.lane].ready;
 }
 
-[[gnu::always_inline]] inline void slot_table::give_slot(limiter_entry& entry, slot held) noexcept {
+inline void slot_table::give_slot(limiter_entry& entry, slot held) noexcept {
     entry.held = held;
     entry.has_slot = true;
     line_of(entry).push_back(entry);
 }
 
-[[gnu::always_inline]] inline void slot_table::unqueue(limiter_entry& entry) noexcept {
+inline void slot_table::unqueue(limiter_entry& entry) noexcept {
     if (order_ && std::exchange(entry.is_in_order, false))
         order_->erase(entry);
     keys_.erase(entry);
     --waiting_;
 }
 
-[[gnu::always_inline]] inline closure slot_table::begin(limiter_entry& entry) noexcept {
+inline closure slot_table::begin(limiter_entry& entry) noexcept {
     BOOST_ASSERT(entry.has_slot);
     line_of(entry).erase(entry_line::s_iterator_to(entry));
     return arrivals_.remove(entry);

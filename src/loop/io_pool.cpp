@@ -32,22 +32,6 @@ io_pool_options checked(io_pool_options settings) {
     return settings;
 }
 
-// Binds the calling thread to one of the CPUs that it may run on, counting round them.
-void pin_this_thread(std::size_t position) {
-    cpu_mask allowed{};
-    cpu_mask chosen{};
-    if (sched_getaffinity(0, sizeof allowed, allowed.data()) == 0) {
-        position %= static_cast<std::size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()));
-        std::size_t cpu = 0;
-        while (!CPU_ISSET_S(cpu, sizeof allowed, allowed.data()) || position-- > 0)
-            ++cpu;
-        CPU_SET_S(cpu, sizeof chosen, chosen.data());
-        if (sched_setaffinity(0, sizeof chosen, chosen.data()) == 0)
-            return;
-    }
-    throw std::system_error(errno, std::generic_category(), "sluice: a thread could not be pinned to a CPU");
-}
-
 } // namespace
 
 // The threads share the core with the io_pool, so that one of their handlers may destroy that.
@@ -138,7 +122,7 @@ private:
         pool_of_this_thread = this;
         const std::size_t loop = thread / settings_.threads_per_loop;
         if (settings_.pin_threads)
-            attempt([&] { pin_this_thread(thread); });
+            attempt([&] { platform::pin_this_thread(thread); });
         if (settings_.on_thread_start)
             attempt(settings_.on_thread_start);
         std::optional<only_thread_of> serial;

@@ -1,4 +1,4 @@
-#include "core/cgroup.hpp"
+#include "platform/cgroup.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-namespace sluice::detail {
+namespace sluice::detail::platform {
 namespace {
 
 enum class cgroup_version { v1, v2 };
@@ -109,4 +109,4 @@ std::optional<std::size_t> cgroup_cpu_limit(const std::string& process) {
     return limit;
 }
 
-} // namespace sluice::detail
+} // namespace sluice::detail::platform

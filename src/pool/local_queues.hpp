@@ -72,7 +72,7 @@ private:
     std::vector<atomic<std::uint64_t>> awake_;
 };
 
-[[gnu::always_inline]] inline bool local_queues::take(worker& w, local_queue* own, closure& out) noexcept {
+BOOST_FORCEINLINE bool local_queues::take(worker& w, local_queue* own, closure& out) noexcept {
     if (!own) [[unlikely]]
         return take_without_deque(w, out);
     if (!own->awake) [[unlikely]]

@@ -38,7 +38,7 @@ void pool_core::serve(pool_worker& w) noexcept {
         set_queued_aside();
 }
 
-[[gnu::always_inline]] inline bool pool_core::take(pool_worker& w, closure& out) noexcept {
+BOOST_FORCEINLINE bool pool_core::take(pool_worker& w, closure& out) noexcept {
     if (!(local_ ? local_->take(w, w.own, out) : queue_.pop(out, !w.posted)))
         return false;
     // Since this worker last looked, a thread may have called stop() and then posted. That handler must not run.
@@ -64,7 +64,7 @@ void pool_core::set_queued_aside() noexcept {
         set_aside(adopt(c));
 }
 
-[[gnu::always_inline]] inline void pool_core::run(pool_worker& w, closure& c) noexcept {
+BOOST_FORCEINLINE void pool_core::run(pool_worker& w, closure& c) noexcept {
     w.started.add();
     if (!tasks_.run(c))
         w.failed.add();

@@ -63,7 +63,7 @@ protected:
 
 private:
     template <class Lock>
-    [[gnu::noinline]] void unlock_and_wake(Lock& queue_lock) noexcept {
+    BOOST_NOINLINE void unlock_and_wake(Lock& queue_lock) noexcept {
         const producer_guard guard(*this);
         queue_lock.unlock();
         wake_one();

@@ -60,7 +60,7 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
     return result::queued;
 }
 
-[[gnu::noinline]] task_queue::result fifo_queue::push_slowly(task& t, push_mode mode) {
+BOOST_NOINLINE task_queue::result fifo_queue::push_slowly(task& t, push_mode mode) {
     if (mode == push_mode::always) {
         // The caller may have just raised a flag that consumers read after they pop. If one has missed it, this makes
         // its pop visible here.
@@ -70,7 +70,7 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
     return push_checked(t, mode);
 }
 
-[[gnu::noinline]] task_queue::result fifo_queue::push_checked(task& t, push_mode mode) {
+BOOST_NOINLINE task_queue::result fifo_queue::push_checked(task& t, push_mode mode) {
     std::unique_lock lock(tail_lock_, std::adopt_lock);
     if (!open_ && mode == push_mode::if_open)
         return result::closed;
@@ -141,19 +141,19 @@ inline std::size_t fifo_queue::readable() noexcept {
     return known - read;
 }
 
-[[gnu::always_inline]] inline const closure& fifo_queue::read_next() noexcept {
+BOOST_FORCEINLINE const closure& fifo_queue::read_next() noexcept {
     chunk* const before = head_.at;
     const closure& c = step(head_);
     if (head_.at != before)
         free_block(before, chunk_bytes);
     read_.add();
     if (const std::size_t gap = std::min(lookahead, shape_.chunk_slots); known_.get() - read_.get() > gap)
-        __builtin_prefetch(slot_at(head_.at, head_.index + gap)); // but never a line that the producer is writing
+        prefetch_for_read(slot_at(head_.at, head_.index + gap)); // but never a line that the producer is writing
     return c;
 }
 
 // Returns false for a hole or a dead entry.
-[[gnu::always_inline]] inline bool fifo_queue::take_next(closure& out, std::unique_lock<spin_lock>& lock) noexcept {
+BOOST_FORCEINLINE bool fifo_queue::take_next(closure& out, std::unique_lock<spin_lock>& lock) noexcept {
     out = read_next();
     if (!out.ops)
         return false;
@@ -184,18 +184,18 @@ bool fifo_queue::pop_one(closure& out) noexcept {
     read_.add();
     released_.add();
     if (count > lookahead + 1 && index + lookahead < most_slots)
-        __builtin_prefetch(slot + lookahead);
+        prefetch_for_read(slot + lookahead);
     head_lock_.unlock();
     return true;
 }
 
-[[gnu::noinline]] bool fifo_queue::pop_slowly(closure& out) noexcept {
+BOOST_NOINLINE bool fifo_queue::pop_slowly(closure& out) noexcept {
     give_way([this] { return read_.get(); });
     head_lock_.lock();
     return pop_checked(out);
 }
 
-[[gnu::noinline]] bool fifo_queue::pop_checked(closure& out) noexcept {
+BOOST_NOINLINE bool fifo_queue::pop_checked(closure& out) noexcept {
     std::unique_lock lock(head_lock_, std::adopt_lock);
     while (readable() != 0) {
         if (take_next(out, lock))

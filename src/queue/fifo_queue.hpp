@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/prefetch.hpp"
 #include "core/recycler.hpp"
 #include "queue/task_queue.hpp"
 #include "task/job_container.hpp"
@@ -92,7 +91,8 @@ private:
 
     closure& next_unchecked_slot() noexcept {
         closure* const slot = &tail_.at->slots[tail_.index++];
-        prefetch_for_write(reinterpret_cast<std::uintptr_t>(slot) + prefetch_distance_);
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the other slot may be in the next chunk
+        prefetch_for_write(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(slot) + prefetch_distance_));
         return *slot;
     }
     void let_producer_lead(bool linger) noexcept;

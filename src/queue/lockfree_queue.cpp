@@ -8,15 +8,7 @@
 
 // Boost.Lockfree's free list races with itself by design, and checks tags afterwards. Under ThreadSanitizer, plain
 // accesses are ignored inside its calls and nowhere else, so users need no suppression and their own races still show.
-#if defined(__SANITIZE_THREAD__)
-#define SLUICE_TSAN
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define SLUICE_TSAN
-#endif
-#endif
-
-#ifdef SLUICE_TSAN
+#ifdef SLUICE_THREAD_SANITIZER
 extern "C" void AnnotateIgnoreWritesBegin(const char* file, int line);
 extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);
 #endif
@@ -25,7 +17,7 @@ namespace sluice::detail {
 namespace {
 
 struct [[maybe_unused]] inside_lockfree {
-#ifdef SLUICE_TSAN
+#ifdef SLUICE_THREAD_SANITIZER
     inside_lockfree() noexcept {
         AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
     }

@@ -43,7 +43,7 @@ public:
         consumers_.unlock_and_notify(lock);
     }
 
-    [[gnu::always_inline]] bool pop(closure& out, end from) noexcept {
+    BOOST_FORCEINLINE bool pop(closure& out, end from) noexcept {
         if (size() == 0)
             return false;
         const std::lock_guard lock(lock_);

@@ -1,6 +1,5 @@
 #include "schedule/schedule_core.hpp"
 
-#include "core/prefetch.hpp"
 #include "core/report.hpp"
 #include "schedule/rhythm.hpp"
 #include "workers/current_strand.hpp"
@@ -111,10 +110,8 @@ void schedule_core::on_finished(scheduled_job& j) noexcept {
 schedule_core::due_run schedule_core::take(scheduled_job& j) noexcept {
     erase(j);
     due_run r{nullptr, j.due.load(std::memory_order_relaxed), std::nullopt};
-    if (const scheduled_job* next = first(true)) {
+    if (waiting_.get() > 0)
         r.next = first_due_time(true);
-        prefetch_for_write(next, sizeof(scheduled_job)); // it has probably waited long enough to have left the cache
-    }
     if (j.claim(*this)) {
         if (j.is_periodic())
             j.due.store(nominal_time(j.beat, r.due, now()), std::memory_order_relaxed);

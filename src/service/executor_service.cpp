@@ -42,7 +42,7 @@ void change_sizes(std::shared_ptr<detail::service_core> core, const char* settin
     core->watch_for_stall();
 }
 
-[[gnu::noinline]] void run_here(detail::service_core& service, task& t) noexcept {
+BOOST_NOINLINE void run_here(detail::service_core& service, task& t) noexcept {
     detail::closure c = detail::release(t);
     service.run_in_caller(c);
 }

@@ -29,7 +29,7 @@ public:
     void post(task&& t) override;
     void run_inline(closure& c) noexcept override;
     // The same, but as part of the calling task, if there is one: with its stop token, and its right to run others.
-    [[gnu::always_inline]] void run_in_caller(closure& c) noexcept {
+    BOOST_FORCEINLINE void run_in_caller(closure& c) noexcept {
         try {
             c.ops->run(c);
         } catch (...) {

@@ -13,7 +13,7 @@ public:
     service_runner(service_core& core, engine& pool, const options& settings, bool counts_load);
 
     // Runs a task that the worker has taken. If the service counts its load, the task is part of that.
-    [[gnu::always_inline]] void run(service_worker& w, closure& c) noexcept {
+    BOOST_FORCEINLINE void run(service_worker& w, closure& c) noexcept {
         if (observes_tasks_ || c.ops->is_job)
             return run_observed(w, c);
         plain_observer observer(pool_, w);

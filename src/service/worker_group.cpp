@@ -87,8 +87,7 @@ std::shared_ptr<service_worker> worker_group::launch(std::uint64_t number, os_th
             w->timings = std::make_unique<timing_recorders>();
         w->sleeper = &lot_.enrol();
         auto body = [this, keep = pool_.shared_from_this(), w] { run_thread(*w); };
-        thread =
-            factory_ ? launcher_.start(factory_, w->name, std::move(body)) : launcher_.start(w->name, std::move(body));
+        thread = launcher_.start(w->name, std::move(body), factory_);
     } catch (...) {
         if (reports)
             pool_.report(std::current_exception());

@@ -23,7 +23,7 @@ public:
         return core_.workers_.stays(w);
     }
 
-    [[gnu::always_inline]] bool take(service_worker& w, closure& out) noexcept {
+    BOOST_FORCEINLINE bool take(service_worker& w, closure& out) noexcept {
         const bool linger = !w.posted;
         w.taken = kind::continuation;
         if (w.continuation_streak < longest_streak) [[likely]] {
@@ -50,7 +50,7 @@ public:
         return core_.continuations_.pop(out, linger);
     }
 
-    [[gnu::always_inline]] void run(service_worker& w, closure& c) noexcept {
+    BOOST_FORCEINLINE void run(service_worker& w, closure& c) noexcept {
         if (w.stays_for_io) [[unlikely]]
             core_.workers_.found_work(w);
         if (w.taken != kind::task && core_.grows_on_demand())
@@ -71,7 +71,7 @@ public:
 private:
     // A due run waits behind the tasks that were queued before it was due. A queue that is not a FIFO has no such
     // order, so there the two take turns.
-    [[gnu::noinline]] bool take_scheduled(service_worker& w, closure& out) noexcept {
+    BOOST_NOINLINE bool take_scheduled(service_worker& w, closure& out) noexcept {
         if (core_.has_joiner_.load(std::memory_order_relaxed))
             core_.settle_work(w); // kinds_to_run() asks whether any is left
         const scheduled_work::kinds which = core_.kinds_to_run();

@@ -59,7 +59,7 @@ void run_job(job& j, const task_context* context, run_observer& observer) noexce
 
 // Runs and frees `c`. It is a template so that a bare task, with an observer that is final, costs no virtual call.
 template <std::derived_from<run_observer> Observer>
-[[gnu::always_inline]] inline void run_task(closure& c, const task_context* context, Observer& observer) noexcept {
+BOOST_FORCEINLINE void run_task(closure& c, const task_context* context, Observer& observer) noexcept {
     if (job* j = job_in(c))
         return run_job(*job_ptr(j, false), context, observer);
     const task_frame frame(nullptr, context);

@@ -31,16 +31,10 @@ inline closure release(task& t) noexcept {
     return result;
 }
 
-// The same, straight into a slot. The caller has just written `t` a word at a time. A wider load could not be forwarded
-// from those stores, and would wait for every earlier store to reach the cache, including the last push's misses.
+// The same, straight into a queue's slot.
 inline void release_into(closure& slot, task& t) noexcept {
-    closure& held = closure_of(t);
-    using word [[gnu::may_alias]] = std::uintptr_t;
-    const volatile word* from = reinterpret_cast<const word*>(&held);
-#pragma GCC unroll 12
-    for (std::size_t i = 0; i < sizeof(closure) / sizeof(word); ++i)
-        reinterpret_cast<word*>(&slot)[i] = from[i];
-    held.ops = nullptr;
+    copy_by_words(slot, closure_of(t));
+    closure_of(t).ops = nullptr;
 }
 
 // A task that holds a reference to `j`, and does with it what `ops` say.

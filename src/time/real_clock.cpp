@@ -1,15 +1,13 @@
 // The steady clock's alarms. They have threads of their own, so that they ring while every worker is stuck.
 
 #include "core/thread.hpp"
+#include "platform/wait.hpp"
 #include "time/alarm.hpp"
 #include "time/fork.hpp"
 
 #include <boost/intrusive/list.hpp>
 
 #include <list>
-
-#include <sys/prctl.h>
-#include <unistd.h>
 
 namespace sluice::detail {
 namespace {
@@ -102,7 +100,7 @@ private:
     }
 
     void serve(std::list<os_thread>::iterator self, unsigned generation) noexcept {
-        prctl(PR_SET_TIMERSLACK, 1UL); // the default would make each alarm 50 microseconds late
+        platform::make_waits_punctual();
         lock_type held = lock();
         --starting_;
         for (bool has_just_rung = false; generation == generation_;) {
@@ -175,11 +173,11 @@ struct clock_registry {
     }
 
     // A child that was forked without notice has none of the clock's threads, and gets a clock of its own.
-    std::shared_ptr<real_clock> find() const noexcept { return process == getpid() ? timekeeper.lock() : nullptr; }
+    std::shared_ptr<real_clock> find() const noexcept { return process == platform::process_id() ? timekeeper.lock() : nullptr; }
 
     std::mutex mutex; // guards the rest
     std::weak_ptr<real_clock> timekeeper;
-    pid_t process = 0;
+    std::uint64_t process = 0;
 };
 
 // A child has only the thread that forked. So the clock's own end before the fork, and both processes start new ones.
@@ -201,7 +199,7 @@ private:
         std::unique_lock lock(registry.mutex);
         if (event != boost::asio::execution_context::fork_prepare) {
             if (paused_)
-                registry.process = getpid();
+                registry.process = platform::process_id();
             lock.unlock();
             shutdown();
         } else if (!paused_ && (paused_ = registry.find())) {
@@ -221,7 +219,7 @@ std::shared_ptr<alarm_clock> alarm_clock::real() {
     std::shared_ptr<real_clock> timekeeper = shared.find();
     if (!timekeeper) {
         shared.timekeeper = timekeeper = std::make_shared<real_clock>();
-        shared.process = getpid();
+        shared.process = platform::process_id();
     }
     return timekeeper;
 }

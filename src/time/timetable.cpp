@@ -1,6 +1,5 @@
 #include "time/timetable.hpp"
 
-#include "core/prefetch.hpp"
 
 #include <boost/assert.hpp>
 
@@ -32,8 +31,6 @@ void timetable::erase(timetable_entry& entry) noexcept {
     entry.index_ = timetable_entry::nowhere;
     if (gap != --size_)
         sift_up(sink_hole(gap), at(size_));
-    if (size_ > 1) // the erase after next will move this one, and write to it
-        prefetch_for_write(at(size_ - 2).entry);
 }
 
 std::size_t timetable::find(const timetable_entry& entry) const noexcept {
@@ -56,22 +53,9 @@ void timetable::sift_up(std::size_t hole, node n) noexcept {
 
 std::size_t timetable::sink_hole(std::size_t hole) noexcept {
     for (std::size_t child = arity * hole + 1; child < size_; child = arity * hole + 1) {
-        // The next level will miss the cache, whichever child wins. It nearly always lies in one block.
-        if (const std::size_t next = arity * child + 1; next < size_)
-            prefetch_for_write(&at(next), arity * arity * sizeof(node));
         const node* const children = &at(child);
-        // By arithmetic, since a branch on this would be mispredicted half the time.
-        const auto lesser = [children](std::size_t a, std::size_t b) {
-            return a + ((b - a) & -static_cast<std::size_t>(precedes(children[b], children[a])));
-        };
-        std::size_t least = 0;
-        if (size_ - child >= arity) {
-            static_assert(arity == 4);
-            least = lesser(lesser(0, 1), lesser(2, 3));
-        } else {
-            for (std::size_t i = 1; i < size_ - child; ++i)
-                least = lesser(least, i);
-        }
+        const node* const end = children + std::min(arity, size_ - child);
+        const auto least = static_cast<std::size_t>(std::min_element(children, end, precedes) - children);
         at(std::exchange(hole, child + least)) = children[least];
     }
     return hole;

@@ -91,7 +91,7 @@ void engine::post_finished(operation_list& finished) noexcept {
     post_all(finished);
 }
 
-[[gnu::always_inline]] inline std::size_t engine::push_quietly(operation_list& operations) noexcept {
+BOOST_FORCEINLINE std::size_t engine::push_quietly(operation_list& operations) noexcept {
     const auto fill = [&](closure& slot) { reactor_.pop_into(operations, slot); };
     fifo_queue* const queue = plain_queue_;
     std::size_t pushed = 0;

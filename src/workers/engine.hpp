@@ -108,7 +108,7 @@ private:
     template <class Pool, class Worker>
     bool search(Pool& pool, Worker& w, closure& out) noexcept;
     template <class Pool, class Worker>
-    [[gnu::always_inline]] bool find(Pool& pool, Worker& w, closure& out) noexcept {
+    BOOST_FORCEINLINE bool find(Pool& pool, Worker& w, closure& out) noexcept {
         return pool.take(w, out) || (poll_once(w) > 0 && pool.take(w, out));
     }
     std::size_t poll_once(worker& w) noexcept;
@@ -184,7 +184,7 @@ void engine::work(Pool& pool, Worker& w, closure first) noexcept {
 }
 
 template <class Pool, class Worker>
-[[gnu::noinline]] bool engine::search(Pool& pool, Worker& w, closure& out) noexcept {
+BOOST_NOINLINE bool engine::search(Pool& pool, Worker& w, closure& out) noexcept {
     lot_.begin_search();
     w.spin.begin(lot_.searchers() <= cpus_);
     std::optional<time_point> idle_since;

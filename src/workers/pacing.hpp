@@ -2,17 +2,18 @@
 
 // When a busy worker looks up, and how long an idle one stays awake.
 
+#include "platform/wait.hpp"
+
 #include <sluice/detail/sync.hpp>
 #include <sluice/duration.hpp>
 
 #include <algorithm>
-#include <ctime>
 #include <thread>
 
 namespace sluice::detail {
 
 // Says when a busy worker should poll the reactor and serve the queues that it does not favour: after some dozens of
-// tasks, or sooner if they are long. The coarse clock costs a few loads and ticks every few milliseconds.
+// tasks, or sooner if they are long.
 class heartbeat {
 public:
     bool due(bool poll_may_pay) noexcept {
@@ -27,9 +28,8 @@ private:
     static constexpr unsigned interval = 127; // a prime, so as not to fall in step with the workload
 
     bool clock_has_ticked() noexcept {
-        timespec now;
-        clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-        return std::exchange(last_tick_, now.tv_nsec) != now.tv_nsec;
+        const long tick = platform::coarse_clock_tick();
+        return std::exchange(last_tick_, tick) != tick;
     }
 
     unsigned tasks_ = 0;

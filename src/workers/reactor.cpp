@@ -107,7 +107,7 @@ void reactor::interrupt() {
         post_unlocked();
 }
 
-[[gnu::noinline]] void reactor::post_unlocked() noexcept {
+BOOST_NOINLINE void reactor::post_unlocked() noexcept {
     operation_list finished;
     finished.push(queue_of(scheduler_));
     if (expects_marker_) { // the scheduler has queued the marker that stands for its reactor

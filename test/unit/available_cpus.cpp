@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include "core/cgroup.hpp"
+#include "platform/cgroup.hpp"
 
 #include <filesystem>
 #include <fstream>
@@ -31,7 +31,7 @@ struct fake_process {
     // 0 stands for no limit.
     std::size_t limit(const std::string& membership) const {
         write("cgroup", membership);
-        return sluice::detail::cgroup_cpu_limit(folder).value_or(0);
+        return sluice::detail::platform::cgroup_cpu_limit(folder).value_or(0);
     }
 
     std::filesystem::path folder =

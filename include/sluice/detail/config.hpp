@@ -15,9 +15,9 @@
 
 #include <sluice/detail/asio_settings.hpp>
 
-#include <boost/config.hpp>
+#include <sluice/detail/compiler.hpp>
 
 #define SLUICE_DECL BOOST_SYMBOL_VISIBLE
 
-// Marks an overload that only catches a common slip. The first line of the compiler's error then has `advice` in it.
-#define SLUICE_SLIP(advice) __attribute__((unavailable(advice)))
+// For the public name of a private type. The reference says "unspecified".
+#define SLUICE_UNSPECIFIED(...) __VA_ARGS__

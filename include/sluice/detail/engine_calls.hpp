@@ -39,7 +39,7 @@ SLUICE_DECL void hold_exception() noexcept;
 
 // It is inline because a handler makes system calls, after which the CPU mispredicts the return from every frame.
 template <class F>
-[[gnu::always_inline]] inline void run_handler(F&& handler) noexcept {
+BOOST_FORCEINLINE void run_handler(F&& handler) noexcept {
     try {
         static_cast<void>(detail::call(handler));
     } catch (...) {
@@ -97,12 +97,12 @@ SLUICE_DECL void add_work(engine_ref e) noexcept;
 SLUICE_DECL void remove_work(engine_ref e) noexcept;
 
 // These two do nothing for an empty `e`.
-[[gnu::always_inline]] inline void work_started(engine_ref e) noexcept {
+BOOST_FORCEINLINE void work_started(engine_ref e) noexcept {
     if (!e.same_engine(this_thread_spare_work.pool) || --this_thread_spare_work.units < 0) [[unlikely]]
         add_work(e);
 }
 
-[[gnu::always_inline]] inline void work_finished(engine_ref e) noexcept {
+BOOST_FORCEINLINE void work_finished(engine_ref e) noexcept {
     if (!e)
         return;
     if (e.same_engine(this_thread_spare_work.pool)) [[likely]]
@@ -114,7 +114,7 @@ SLUICE_DECL void remove_work(engine_ref e) noexcept;
 // An engine_ref that counts as outstanding work.
 class tracked_ref : public engine_ref {
 public:
-    [[gnu::always_inline]] tracked_ref(engine_ref e) noexcept : engine_ref(e) { work_started(e); }
+    BOOST_FORCEINLINE tracked_ref(engine_ref e) noexcept : engine_ref(e) { work_started(e); }
 
     tracked_ref(const tracked_ref& other) noexcept : tracked_ref(static_cast<engine_ref>(other)) {}
     tracked_ref(tracked_ref&& other) noexcept : engine_ref(other) { static_cast<engine_ref&>(other) = {}; }
@@ -124,7 +124,7 @@ public:
         return *this;
     }
 
-    [[gnu::always_inline]] ~tracked_ref() { work_finished(*this); }
+    BOOST_FORCEINLINE ~tracked_ref() { work_finished(*this); }
 };
 
 } // namespace sluice::detail

@@ -44,7 +44,7 @@ public:
     execution::relationship_t query(execution::relationship_t p) const noexcept { return ordinary().query(p); }
 
     template <class F>
-    [[gnu::always_inline]] void execute(F&& f) const {
+    BOOST_FORCEINLINE void execute(F&& f) const {
         using function = std::decay_t<F>;
         if constexpr (coroutine_callable<decltype(detail::unwrap(std::forward<F>(f)))>)
             execute(detail::as_task(detail::unwrap(std::forward<F>(f))));

@@ -58,20 +58,10 @@ public:
 
     virtual ~listener() = default;
 
-    // The most clients that can wait to be accepted, and how many do. Where the system does not count them, that is 1
-    // for any.
-    struct backlog {
-        std::size_t capacity = 0;
-        std::size_t waiting = 0;
-    };
-
     virtual const void* acceptor() const noexcept = 0;
 
     // These are called one at a time, on the acceptor's executor.
     virtual void close() noexcept = 0;
-    backlog look_at_backlog();
-    // A socket that never listened, or that has been shut down, reports a hang-up for good.
-    bool has_hung_up();
     virtual bool is_open() const = 0;
     virtual int native_handle() = 0;
     virtual void prepare(boost::system::error_code& error) = 0;

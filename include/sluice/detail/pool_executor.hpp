@@ -27,7 +27,7 @@ public:
     pool_executor& operator=(const pool_executor&) = default;
     pool_executor& operator=(pool_executor&&) noexcept = default;
     // Each I/O operation leaves several that have been moved from, and g++ would call this for every one.
-    [[gnu::always_inline]] ~pool_executor() = default;
+    BOOST_FORCEINLINE ~pool_executor() = default;
 
     auto require(execution::blocking_t::possibly_t) const noexcept {
         return with_bits<Bits & ~always_blocks>(engine_.with(engine_ref::never_blocks, false), allocator_);
@@ -94,7 +94,7 @@ public:
     }
 
     template <class F>
-    [[gnu::always_inline]] void execute(F&& f) const {
+    BOOST_FORCEINLINE void execute(F&& f) const {
         if constexpr ((Bits & always_blocks) != 0) {
             std::decay_t<F> local(std::forward<F>(f));
             require_target(local);
@@ -122,7 +122,7 @@ public:
     }
 
     template <class F, class Other>
-    [[gnu::always_inline]] void dispatch(F&& f, const Other& allocator) const {
+    BOOST_FORCEINLINE void dispatch(F&& f, const Other& allocator) const {
         using function = std::decay_t<decltype(detail::unwrap(std::forward<F>(f)))>;
         if constexpr (!std::is_same_v<function, task>) {
             if (expects_handler(*engine_)) {

@@ -18,7 +18,7 @@ public:
     void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
 private:
-    [[gnu::noinline]] void lock_contended() noexcept {
+    BOOST_NOINLINE void lock_contended() noexcept {
         for (unsigned round = 0;;) {
             back_off(round++);
             if (!held_.load(std::memory_order_relaxed) && try_lock())

@@ -29,7 +29,7 @@ public:
     void notify_one() noexcept;
 
 private:
-    std::atomic<std::uint32_t> notified_{0}; // a futex
+    std::atomic<std::uint32_t> notified_{0};
 };
 
 // Waits for another thread to finish a few instructions: longer with each `round`, and soon off the CPU.

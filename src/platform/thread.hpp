@@ -1,0 +1,50 @@
+#pragma once
+
+// The system's threads and processes.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace sluice::detail::platform {
+
+enum class thread_handle : std::uintptr_t {};
+
+// A `stack_size` of 0 is the system's. Throws std::system_error if the thread cannot start.
+thread_handle start_thread(std::string_view name, std::size_t stack_size, std::function<void()> body);
+std::size_t least_stack_size() noexcept;
+thread_handle this_thread() noexcept;
+void join(thread_handle thread) noexcept;
+void detach(thread_handle thread) noexcept;
+
+// The system may shorten a name.
+using thread_name = std::array<char, 64>;
+thread_name name_of_this_thread() noexcept;
+void name_this_thread(std::string_view name) noexcept;
+
+// Has the calling thread call `f` as it ends; every call must pass the same one. It returns false if it cannot, where
+// registering a thread_local's destructor would abort the process.
+bool call_at_thread_end(void (*f)() noexcept) noexcept;
+
+struct stack_range {
+    std::uintptr_t bottom;
+    std::size_t size;
+};
+// It may need memory, so a later call may succeed where one has failed.
+std::optional<stack_range> stack_of_this_thread() noexcept;
+
+// A new thread inherits its creator's.
+using signal_mask = std::array<std::uint64_t, 16>;
+signal_mask blocked_signals() noexcept;
+void set_blocked_signals(const signal_mask& blocked) noexcept;
+// A fault is delivered to the thread that made it. If that blocks it, the process dies without its handler.
+signal_mask all_signals_but_faults() noexcept;
+
+// It differs in a forked child.
+std::uint64_t process_id() noexcept;
+
+} // namespace sluice::detail::platform
