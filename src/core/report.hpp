@@ -15,6 +15,17 @@ std::string in_quotes(std::string_view text);
 // Gives `error` to `handler`. Without one, or if it throws, prints a line to stderr.
 void report(const error_handler& handler, std::string_view source, std::exception_ptr error) noexcept;
 
+// Calls one of the user's hooks, if it is set, and reports what it throws.
+template <class Hook, class... Args>
+void call_hook(const error_handler& handler, std::string_view source, const Hook& hook, Args&&... args) noexcept {
+    try {
+        if (hook)
+            hook(std::forward<Args>(args)...);
+    } catch (...) {
+        report(handler, source, std::current_exception());
+    }
+}
+
 // For a misuse in a destructor, which can neither carry on nor throw.
 [[noreturn]] void fail(std::string_view source, const char* problem) noexcept;
 

@@ -1,12 +1,12 @@
 #include <sluice/loop_monitor.hpp>
 
+#include "asio/contexts.hpp"
 #include "core/report.hpp"
 #include "core/thread.hpp"
 #include "loop/probe_count.hpp"
 #include "loop/probe_record.hpp"
 #include "task/context_watch.hpp"
 
-#include <boost/asio/detail/scheduler.hpp>
 #include <boost/asio/post.hpp>
 
 #include <condition_variable>
@@ -36,12 +36,12 @@ private:
 };
 
 struct watched_loop {
-    // Only its scheduler can say that of an asio::thread_pool, or of an io_context whose type has been erased.
-    bool is_stopped() const noexcept { return context->has_ended() || (scheduler && scheduler->stopped()); }
+    // The scheduler of one of Sluice's pools does not stop when the pool does.
+    bool is_stopped() const noexcept { return context->has_ended() || (has_stopped && has_stopped()); }
 
     boost::asio::any_io_executor executor;
     std::shared_ptr<context_watch> context;
-    const boost::asio::detail::scheduler* scheduler; // null if the context has none
+    std::function<bool()> has_stopped;
     std::shared_ptr<probe_record> record;
 };
 
@@ -81,15 +81,13 @@ public:
     }
 
     std::shared_ptr<const watched_loop> prepare(const boost::asio::any_io_executor& executor) const {
-        using boost::asio::detail::scheduler;
         if (!executor)
             throw_invalid_argument("the executor to watch", "must not be empty");
         const auto idle = boost::asio::prefer(executor, boost::asio::execution::outstanding_work_t::untracked_t());
         boost::asio::execution_context& context = boost::asio::query(idle, boost::asio::execution::context);
-        return std::make_shared<watched_loop>(watched_loop{
-            idle, context_watch::of(context),
-            boost::asio::has_service<scheduler>(context) ? &boost::asio::use_service<scheduler>(context) : nullptr,
-            std::make_shared<probe_record>(settings_.every, settings_.stall_after)});
+        return std::make_shared<watched_loop>(
+            watched_loop{idle, context_watch::of(context), stop_test(context),
+                         std::make_shared<probe_record>(settings_.every, settings_.stall_after)});
     }
 
     // Adds all of them, or none.

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sluice/detail/config.hpp>
+#include "asio/contexts.hpp"
 
-#include <boost/asio/io_context.hpp>
-
-#include <memory>
+#include <algorithm>
 #include <vector>
 
 namespace sluice::detail {
@@ -12,20 +10,28 @@ namespace sluice::detail {
 // Several io_contexts that end together, so that the handlers of one may own the I/O objects of another.
 class loop_set {
 public:
-    loop_set(std::size_t size, std::size_t threads_per_loop);
+    loop_set(std::size_t size, std::size_t threads_per_loop) {
+        while (loops_.size() < size)
+            loops_.emplace_back(threads_per_loop);
+    }
+
     loop_set(const loop_set&) = delete;
-    ~loop_set();
+    ~loop_set() { shut_down(); }
 
     std::size_t size() const noexcept { return loops_.size(); }
-    boost::asio::io_context& operator[](std::size_t index) const noexcept;
+    boost::asio::io_context& operator[](std::size_t index) const noexcept { return loops_[index].context(); }
 
-    // Destroys every handler of every loop, and those that their destructors post. No thread may be running a loop.
-    void shut_down() noexcept;
+    // Destroys every handler of every loop. No thread may be running one. One pass is not enough: a coroutine that
+    // loses its pending operation posts its own destruction to its executor, which may be a loop that has had its turn.
+    void shut_down() noexcept {
+        do {
+            for (closable_loop& loop : loops_)
+                loop.discard_handlers();
+        } while (std::ranges::any_of(loops_, &closable_loop::has_new_handlers));
+    }
 
 private:
-    class closable_loop;
-
-    std::vector<std::unique_ptr<closable_loop>> loops_;
+    std::vector<closable_loop> loops_;
 };
 
 } // namespace sluice::detail

@@ -25,6 +25,13 @@ local_queues::local_queue& local_queues::add(const worker& owner) {
     return *queues_.emplace_back(std::make_unique<local_queue>(consumers_, owner, index));
 }
 
+std::uint64_t local_queues::posts() const noexcept {
+    std::uint64_t total = 0;
+    for (const auto& queue : queues_)
+        total += queue->all_posts.get();
+    return total;
+}
+
 // Tries the queues of the workers that are awake, going round from `first`.
 template <class Predicate>
 bool local_queues::any_awake(std::size_t first, Predicate matches) noexcept {

@@ -27,6 +27,7 @@ public:
         const worker& owner;
         const std::size_t index;
         alignas(cache_line) unsigned posts = 0; // to the deque, by the task that is running
+        counter all_posts;                      // any thread may read this one
         unsigned turns = 0;
         bool shared_is_next = false;
         bool awake = true;
@@ -38,6 +39,17 @@ public:
 
     // Makes the queue of the next thread. All are made before any thread starts.
     local_queue& add(const worker& owner);
+
+    // For the owner. It fails if the deque is full, or is one that no other thread would look at.
+    static bool try_push(local_queue& own, task& t) noexcept {
+        if (!own.awake || own.deque.room() == 0)
+            return false;
+        own.all_posts.add();
+        ++own.posts;
+        own.deque.push(t);
+        return true;
+    }
+    std::uint64_t posts() const noexcept;
 
     // `own` is null for an attached thread.
     bool take(worker& w, local_queue* own, closure& out) noexcept;

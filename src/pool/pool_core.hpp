@@ -1,22 +1,16 @@
 #pragma once
 
 #include "core/thread.hpp"
-#include "pool/local_queues.hpp"
+#include "pool/pool_queue.hpp"
 #include "pool/pool_tasks.hpp"
-#include "queue/fifo_queue.hpp"
-#include "task/context_watch.hpp"
-#include "workers/engine.hpp"
 
 #include <sluice/thread_pool_options.hpp>
-
-#include <deque>
 
 #include <vector>
 
 namespace sluice::detail {
 
-// The engine of a thread_pool: a fixed set of threads, and one queue from which they take one handler at a time. With
-// order::any and more than one thread, local_queues stand in front of that queue.
+// The engine of a thread_pool: a fixed set of threads, and those that are attached, which serve a pool_queue.
 class pool_core final : public engine {
 public:
     pool_core(boost::asio::execution_context& context, std::size_t threads, thread_pool_options settings);
@@ -28,59 +22,45 @@ public:
     // Stops and joins; on a worker, all the others.
     void end_threads() noexcept;
     statistics stats() const;
-    pool_tasks& tasks() noexcept { return tasks_; }
-    failure_sink& failures() const noexcept { return *dependents_->failures(); }
 
-    void post(task&& t) override;
     void defer(task&& t) override;
     void run_inline(closure& c) noexcept override { tasks_.run(c); }
+    task hosted(task t) override;
+    void make_helpable(job& j) override;
     std::size_t threads() const noexcept override { return thread_count_.get(); }
 
 private:
-    friend engine;
-
     struct pool_worker : worker {
-        local_queues::local_queue* own = nullptr; // null unless the order is `any`, and for an attached thread
-        counter local_posts;
+        pool_queue::own_queue* own = nullptr; // null unless the order is `any`, and for an attached thread
+        std::vector<task> deferred;           // by the handler that it is running
     };
+    struct work_source;
 
-    void run_thread(pool_worker& w) noexcept;
-    void call_hook(const std::function<void()>& hook) const noexcept;
-    void leave(pool_worker& w) noexcept;
-    // For a pool that has stopped.
-    void set_aside(task&& t) noexcept;
-    void set_queued_aside() noexcept;
+    void serve(pool_worker& w, bool calls_hooks) noexcept;
+    void run(pool_worker& w, closure& c) noexcept;
+    void post_deferred(pool_worker& w) noexcept;
     void give_up() noexcept;
 
-    // The worker's loop, and what it asks of its pool.
-    void serve(pool_worker& w) noexcept;
-    bool keeps(pool_worker&) const noexcept { return !stopped_.load(std::memory_order_acquire); }
-    bool take(pool_worker& w, closure& out) noexcept;
-    void run(pool_worker& w, closure& c) noexcept;
-    void spare_chains() noexcept { queue_.spare_chain(); }
-    std::optional<time_point> plan_sleep(pool_worker& w, time_point idle_since) noexcept;
-
-    bool has_work() noexcept override;
+    void enqueue(task&& t) override;
+    void run_completion(closure& c) noexcept override;
+    bool has_work() noexcept override { return !queue_.empty(); }
     bool ends_when_quiet() noexcept override;
     void on_work_changed() noexcept override { lot().check_quiet(); }
-    bool discard_one() noexcept override;
-    void refuse_posts() noexcept override;
+    bool discard_one() noexcept override { return queue_.discard_one(); }
+    void refuse_posts() noexcept override { queue_.keep_nothing(); }
+
+    // It is the calling thread's part in this pool only if is_worker().
+    static inline constinit thread_local pool_worker* this_worker = nullptr;
 
     const std::function<void()> on_thread_start_;
     const std::function<void()> on_thread_stop_;
     const thread_launcher launcher_;
-    const std::shared_ptr<context_watch> dependents_; // futures that must not outwait the pool
+    const std::size_t cpus_;
     pool_tasks tasks_{*this};
     std::vector<pool_worker> workers_; // never resized
-    std::optional<local_queues> local_;
     std::atomic<bool> stopped_{false};
     std::atomic<bool> joining_{false};
-    std::atomic<std::uint64_t> late_posts_{0}; // those that found `queue_` closed
-    fifo_queue queue_{lot()};                  // it is closed once the pool has stopped
-
-    mutex unrun_mutex_;      // guards these two
-    std::deque<task> unrun_; // as in Asio, a stopped pool keeps its handlers until it is destroyed
-    bool keeps_unrun_ = true;
+    pool_queue queue_; // it is closed once the pool has stopped
 
     alignas(cache_line) std::mutex join_mutex_; // guards `threads_`
     std::vector<os_thread> threads_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "task/job_details.hpp"
-#include "task/task_frame.hpp"
+#include "task/run.hpp"
 #include "workers/engine.hpp"
 
 namespace sluice::detail {
@@ -34,9 +34,12 @@ public:
     }
 
 private:
-    bool may_nest() const noexcept override { return !in_serial_executor(); }
-    void run_here(job& j) noexcept override;
-    bool has_free_worker() const noexcept override { return pool_.has_free_worker(); }
+    void run_here(job& j) noexcept override {
+        silent_observer observer;
+        run_job(j, &context_, observer);
+    }
+
+    bool has_free_worker() const noexcept override { return pool_.lot().has_idle_worker(); }
     bool is_single_threaded() const noexcept override { return pool_.has_only_one_thread(); }
     std::size_t worker_count() const noexcept override { return pool_.threads(); }
     bool add_worker() noexcept override { return false; }

@@ -4,24 +4,6 @@
 
 namespace sluice {
 
-void detail::make_helpable(engine& pool, job& j) {
-    pool_tasks& tasks = static_cast<pool_core&>(pool).tasks();
-    if (j.is_coroutine()) // a waiter never runs one, so it needs to know when nobody else can
-        j.set_owner(std::shared_ptr<task_owner>(pool.shared_from_this(), &tasks));
-    else
-        j.set_home(tasks);
-}
-
-// A function needs no place in the context_watch, since stop() finds it in the queue.
-task detail::hosted(std::type_identity<thread_pool>, engine& e, task t) {
-    if (!holds_coroutine(t)) {
-        job_in(t)->prefer_failures(&static_cast<pool_core&>(e).failures());
-        return t;
-    }
-    entrust(e.context(), t);
-    return starting_on(std::move(t), thread_pool::executor_type(engine_ref(e)));
-}
-
 thread_pool::thread_pool() : thread_pool(thread_pool_options()) {}
 
 thread_pool::thread_pool(count threads, std::string name, error_handler on_error)
@@ -62,7 +44,7 @@ void thread_pool::start(thread_pool_options settings) {
 // handlers, which may post as they are destroyed. The base class destroys the services last.
 void thread_pool::tear_down() noexcept {
     core_->end_threads();
-    core_->failures().close();
+    core_->dependents().failures()->close();
     shutdown();
     core_->close();
 }

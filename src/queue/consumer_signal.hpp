@@ -24,13 +24,10 @@ public:
         consumer_signal& signal_;
     };
 
-    // Under the queue's lock: whether a push must wake a consumer.
-    bool needs_notice() const noexcept { return needs_wake(idle_.load(std::memory_order_relaxed)); }
-
     // Releases the queue's lock, and wakes a consumer if that is needed.
     template <class Lock>
     void unlock_and_notify(Lock& queue_lock) noexcept {
-        if (needs_notice())
+        if (needs_wake(idle_.load(std::memory_order_relaxed)))
             unlock_and_wake(queue_lock);
         else
             queue_lock.unlock();

@@ -30,20 +30,6 @@ public:
     ~fifo_queue() override;
 
     result push(task& t, push_mode mode) override;
-    // Has `fill` write a bare task into its slot, if that needs no wait, no memory and no wake-up. So the caller may
-    // hold any lock.
-    template <class Fill>
-    bool try_push_quietly(Fill fill) noexcept {
-        if (!tail_lock_.try_lock())
-            return false;
-        const bool is_quiet = tail_.index < unchecked_end_ && !consumers_.needs_notice();
-        if (is_quiet) {
-            fill(next_unchecked_slot());
-            accepted_.add();
-        }
-        tail_lock_.unlock();
-        return is_quiet;
-    }
     bool pop(closure& out, bool linger) noexcept override { return may_have_more(linger) && pop_one(out); }
     // A look without a lock. An I/O-bound worker takes one at every queue for each handler.
     bool may_have_more(bool linger) noexcept {

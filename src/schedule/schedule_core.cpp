@@ -2,7 +2,6 @@
 
 #include "core/report.hpp"
 #include "schedule/rhythm.hpp"
-#include "workers/current_strand.hpp"
 
 namespace sluice::detail {
 

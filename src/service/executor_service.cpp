@@ -2,6 +2,8 @@
 
 #include "service/service_core.hpp"
 
+#include <boost/polymorphic_cast.hpp>
+
 namespace sluice {
 
 using detail::pool_sizes;
@@ -49,19 +51,14 @@ BOOST_NOINLINE void run_here(detail::service_core& service, task& t) noexcept {
 
 } // namespace
 
-task detail::hosted(std::type_identity<executor_service>, engine& e, task t) {
-    entrust(e.context(), t);
-    return holds_coroutine(t) ? starting_on(std::move(t), service_executor(engine_ref(e))) : std::move(t);
-}
-
 // A coroutine cannot be part of the caller, so it is offered even where a function would run inline.
 void detail::offer(engine& e, task&& t, bool may_run_inline) {
-    auto& service = static_cast<service_core&>(e);
+    auto& service = boost::polymorphic_downcast<service_core&>(e);
     if (service.is_worker()) {
         may_run_inline = may_run_inline && !holds_coroutine(t);
         if (may_run_inline && has_job(t))
             job_in(t)->prefer_failures(&service.parts().entrance.failures());
-        if (may_run_inline && !this_worker_binding.self->in_reactor)
+        if (may_run_inline && service.may_run_inline())
             return run_here(service, t);
         if (may_run_inline)
             return dispatch(service, std::move(t));

@@ -106,7 +106,7 @@ task service_backend::taken(bool found, const closure& c) noexcept {
 bool service_backend::is_saturated() const noexcept {
     if (grows_on_demand_)
         return core_.workers().is_at_max() && core_.load().get() >= core_.threads();
-    return !core_.workers().is_short() && core_.free_workers() <= tasks_->size();
+    return !core_.workers().is_short() && core_.lot().idle_workers() <= tasks_->size();
 }
 
 // A task in a hand-off already has its worker, so it is not evicted.

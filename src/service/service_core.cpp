@@ -1,8 +1,10 @@
 #include "service/service_core.hpp"
 
-#include "task/context_watch.hpp"
+#include "service/work_source.hpp"
+#include "workers/work_loop.hpp"
 
-#include <sluice/detail/interruptible_wait.hpp>
+#include <sluice/available_cpus.hpp>
+#include <sluice/executor_service.hpp>
 
 namespace sluice::detail {
 
@@ -17,30 +19,27 @@ admission_settings service_admission(options& settings, rejection_policy on_reje
 } // namespace
 
 service_core::service_core(boost::asio::execution_context& context, options settings, rejection_policy on_reject)
-    : engine(context, std::move(settings.name), std::move(settings.on_error)),
+    : engine(context, std::move(settings.name), std::move(settings.on_error), io_driver::ordering::none),
       on_thread_start_(std::move(settings.on_thread_start)), on_thread_stop_(std::move(settings.on_thread_stop)),
-      dependents_(context_watch::of(context)), is_resizable_(settings.resizable),
-      is_fifo_(!settings_of(settings.queue).make_order), workers_(*this, *this, lot(), settings),
-      runner_(*this, *this, settings, workers_.grows_on_demand()),
+      cpus_(available_cpus()), is_resizable_(settings.resizable), is_fifo_(!settings_of(settings.queue).make_order),
+      workers_(*this, *this, lot(), settings), runner_(*this, *this, settings, workers_.grows_on_demand()),
       backend_(*this, settings_of(settings.queue), lot(), runner_, workers_.grows_on_demand()),
       parts_(backend_, name(), service_admission(settings, std::move(on_reject), on_error()),
              [this, hook = std::move(settings.on_terminated)] {
-                 release_idle_waiters();
-                 call_hook(*this, hook);
+                 idlers().release();
+                 call_hook(hook);
                  has_run_last_hook_ = true;
-                 dependents_->end();
+                 dependents().end();
              }) {
     parts_.handlers = std::make_shared<awaited_handlers>();
     const auto lock = workers_.lock();
     if (workers_.grows_on_demand())
         watchdog_.emplace(static_cast<stall_watchdog::client&>(*this), load_);
-    else
-        set_plain_queue(continuations_);
     workers_.change(lock, [](pool_rules&) {});
 }
 
 void service_core::introduce_to_context() noexcept {
-    dependents_->set_pool(parts_.entrance.failures(), std::shared_ptr<service_host>(shared_from_this(), this));
+    dependents().set_pool(parts_.entrance.failures(), std::shared_ptr<service_host>(shared_from_this(), this));
 }
 
 void service_core::apply(const pool_rules& rules) noexcept {
@@ -50,13 +49,19 @@ void service_core::apply(const pool_rules& rules) noexcept {
     outstanding().watch(rules.watches_work());
 }
 
-void service_core::post(task&& t) {
+task service_core::hosted(task t) {
+    entrust(context(), t);
+    return holds_coroutine(t) ? starting_on(std::move(t), service_executor(engine_ref(*this))) : std::move(t);
+}
+
+void service_core::enqueue(task&& t) {
     const bool is_own_thread = is_worker();
     if (is_own_thread)
         this_worker_binding.self->posted = true;
     if (!watchdog_ && continuations_.push(t, task_queue::push_mode::if_open) == task_queue::result::queued)
         return;
-    // `t` may run, and its waiter destroy the service, before this returns.
+    // Once `t` is queued, a worker may run it, and a thread that waits for it may then destroy the service while this
+    // one is still here. A worker needs no share of its own: it has one for as long as it lives.
     const auto keep = is_own_thread ? nullptr : shared_from_this();
     if (!watchdog_ || continuations_.push(t, task_queue::push_mode::if_open) != task_queue::result::queued) {
         auto lock = workers_.lock();
@@ -77,9 +82,31 @@ void service_core::run_inline(closure& c) noexcept {
     run_in_caller(c);
 }
 
+// A worker that has been told to leave passes the handler on.
+void service_core::run_completion(closure& c) noexcept {
+    work_source source(*this, *this_service_worker);
+    if (workers_.needs_attention() && !source.keeps())
+        persist(name(), [&, t = adopt(c)]() mutable { enqueue(std::move(t)); });
+    else
+        source.run(c);
+}
+
+void service_core::serve(service_worker& w) noexcept {
+    call_hook(on_thread_start_);
+    work_until_dismissed(w);
+    call_hook(on_thread_stop_);
+}
+
+void service_core::work_until_dismissed(service_worker& w) noexcept {
+    if (!w.first) // it may have been started for a queued task
+        w.continuation_streak = work_source::longest_streak;
+    work_source source(*this, w);
+    work_loop<work_source>::run(*this, source, cpus_, release(w.first));
+}
+
 // A completion is queued before its work ends, so the count is read first.
 bool service_core::has_continuations_or_io() noexcept {
-    return has_outstanding_work() || !continuations_.empty();
+    return outstanding().any() || !continuations_.empty();
 }
 
 void service_core::require_worker_for_backlog() {
@@ -95,7 +122,7 @@ bool service_core::has_queued_work() noexcept {
 }
 
 bool service_core::expects_work() noexcept {
-    return has_outstanding_work() || (backend_.schedule() && backend_.schedule()->waiting() > 0);
+    return (backend_.schedule() && backend_.schedule()->waiting() > 0) || outstanding().any();
 }
 
 bool service_core::has_due_run() noexcept {
@@ -109,7 +136,7 @@ scheduled_work::kinds service_core::kinds_to_run() noexcept {
     // The outstanding work may be that of a periodic coroutine, which only its end can show.
     const bool only_series_remain =
         has_joiner_.load(std::memory_order_relaxed) && backend_.unfinished() <= backend_.schedule()->series() &&
-        (workers_.roster().has_coroutines() || (!has_outstanding_work() && continuations_.size() == 0));
+        (workers_.roster().has_coroutines() || (!outstanding().any() && continuations_.size() == 0));
     return only_series_remain ? scheduled_work::kinds::one_shots : scheduled_work::kinds::all;
 }
 
@@ -133,7 +160,7 @@ void service_core::make_up_for_lost_worker(worker_group::lock_type& lock) noexce
 bool service_core::is_starved() noexcept {
     return load_.get() >= threads() && threads() > 0 && !workers_.is_at_max() &&
            parts_.control.state() < run_state::tidying &&
-           (continuations_.size() > 0 || has_outstanding_work() || has_due_run());
+           (continuations_.size() > 0 || outstanding().any() || has_due_run());
 }
 
 void service_core::relieve_stall() noexcept {
@@ -144,7 +171,7 @@ void service_core::relieve_stall() noexcept {
 }
 
 void service_core::on_work_changed() noexcept {
-    if (!has_outstanding_work()) {
+    if (!outstanding().any()) {
         workers_.release_io_keeper();
         return on_less_work();
     }
@@ -153,7 +180,7 @@ void service_core::on_work_changed() noexcept {
     watch_for_stall();
 }
 
-void service_core::on_io_expected() noexcept {
+void service_core::expect_io() noexcept {
     if (threads() == 0)
         workers_.start_if_short();
 }
@@ -201,7 +228,7 @@ void service_core::remove_guest(guest& g) noexcept {
 
 void service_core::stop_coroutines() noexcept {
     runner_.stop_coroutines();
-    dependents_->stops().request();
+    dependents().stops().request();
 }
 
 // A coroutine task joins the roster and then looks at the state, and this does the opposite. So workers do not leave a
@@ -228,7 +255,7 @@ void service_core::on_state_entered() noexcept {
 
 bool service_core::ends_when_quiet() noexcept {
     const scheduled_work* schedule = backend_.schedule();
-    if (has_joiner_.load() && !has_outstanding_work() && (!schedule || schedule->waiting() <= schedule->series())) {
+    if (has_joiner_.load() && (!schedule || schedule->waiting() <= schedule->series()) && !outstanding().any()) {
         const std::lock_guard lock(join_mutex_);
         ++times_out_of_work_;
         out_of_work_.notify_all();
@@ -262,7 +289,7 @@ void service_core::end_threads() noexcept {
 }
 
 void service_core::finish_tasks() noexcept {
-    auto* const self = static_cast<service_worker*>(orphan_this_worker());
+    service_worker* const self = orphan_this_worker() ? this_service_worker : nullptr;
     if (task_frame::holds(*parts_.control.termination_event()) || (self && !self->counted) ||
         workers_.is_starting_here())
         fail(name(), "a service cannot be destroyed by its own on_terminated, on_thread_stop or thread_factory");

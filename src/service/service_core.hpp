@@ -26,7 +26,8 @@ public:
     bool is_resizable() const noexcept { return is_resizable_; }
 
     // Continuations.
-    void post(task&& t) override;
+    task hosted(task t) override;
+    void expect_io() noexcept override;
     void run_inline(closure& c) noexcept override;
     // The same, but as part of the calling task, if there is one: with its stop token, and its right to run others.
     BOOST_FORCEINLINE void run_in_caller(closure& c) noexcept {
@@ -73,7 +74,7 @@ public:
     void end_threads() noexcept;
 
 private:
-    class worker_loop;
+    class work_source;
 
     void finish_tasks() noexcept;
     // Whether a scheduled run is due and may be taken.
@@ -82,9 +83,9 @@ private:
 
     bool has_work() noexcept override { return has_queued_work(); }
     void on_work_changed() noexcept override;
-    void on_io_expected() noexcept override;
+    void enqueue(task&& t) override;
+    void run_completion(closure& c) noexcept override;
     bool ends_when_quiet() noexcept override;
-    std::size_t tasks_queued() const noexcept override { return backend_.tasks().size(); }
     bool discard_one() noexcept override;
     void refuse_posts() noexcept override;
 
@@ -105,7 +106,7 @@ private:
 
     const std::function<void()> on_thread_start_;
     const std::function<void()> on_thread_stop_;
-    const std::shared_ptr<context_watch> dependents_; // futures that must not outwait the service
+    const std::size_t cpus_;
     const bool is_resizable_;
     const bool is_fifo_;
     worker_group workers_;

@@ -37,7 +37,7 @@ private:
     void resuming(job& j) noexcept override {
         if (!runner_.pool_.is_worker())
             return;
-        service_worker& w = this_service_worker();
+        service_worker& w = *this_service_worker;
         outer_ = std::exchange(w.resumed, &j);
         outer_start_ = w.running_since.load(std::memory_order_relaxed);
         w.running_since.store(start_, std::memory_order_relaxed);
@@ -47,7 +47,7 @@ private:
     void suspending() noexcept override {
         if (!runner_.pool_.is_worker())
             return;
-        service_worker& w = this_service_worker();
+        service_worker& w = *this_service_worker;
         w.resumed_label.show(w.resumed = outer_);
         w.running_since.store(outer_start_, std::memory_order_relaxed);
     }
@@ -150,7 +150,7 @@ void service_runner::run_observed(service_worker& w, closure& c) noexcept {
 }
 
 void service_runner::run_nested(job& j, time_point since) noexcept {
-    function_observer observer(*this, this_service_worker(), since, false);
+    function_observer observer(*this, *this_service_worker, since, false);
     run_job(j, &context_, observer);
 }
 

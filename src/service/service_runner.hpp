@@ -26,7 +26,6 @@ public:
     void stop_coroutines() noexcept { coroutine_stops_.request(); }
     void silence() noexcept { hooks_.silence(); }
 
-    bool may_nest() const noexcept override { return !in_serial_executor(); }
     bool is_single_threaded() const noexcept override { return pool_.has_only_one_thread(); }
 
 private:
@@ -52,7 +51,7 @@ private:
 
     void withdraw(job& j, errc why) noexcept override;
     void run_here(job& j) noexcept override;
-    bool has_free_worker() const noexcept override { return pool_.has_free_worker(); }
+    bool has_free_worker() const noexcept override { return pool_.lot().has_idle_worker(); }
     std::size_t worker_count() const noexcept override { return pool_.threads(); }
     bool add_worker() noexcept override;
 

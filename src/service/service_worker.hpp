@@ -12,8 +12,6 @@ struct service_worker : worker {
     enum class work_kind : unsigned char { task, scheduled_run, continuation };
 
     // Only the worker's own thread touches these.
-    work_kind taken = work_kind::task; // what it is about to run
-    bool ran_scheduled_last = false;
     bool stays_for_io = false; // it is worker_group's `io_keeper_`
     unsigned continuation_streak = 0;
     job* resumed = nullptr; // the coroutine task that it is inside
@@ -32,8 +30,7 @@ struct service_worker : worker {
     bool counted = true; // it is one of pool_rules::workers
 };
 
-inline service_worker& this_service_worker() noexcept {
-    return static_cast<service_worker&>(*this_worker_binding.self);
-}
+// It is the calling thread's part in a service only if that service says is_worker().
+inline constinit thread_local service_worker* this_service_worker = nullptr;
 
 } // namespace sluice::detail

@@ -22,7 +22,7 @@ task_hooks::slowness_watch task_hooks::watch_for_slowness(std::string_view label
         auto watch =
             std::make_shared<alarm>(timekeeper, [this, keep = pool_.shared_from_this(), text = std::string(label)] {
                 if (const call_guard::pass alive(slow_hook_guard_); alive)
-                    call_hook(pool_, on_slow_, text);
+                    pool_.call_hook(on_slow_, text);
             });
         watch->set(deadline_after(slow_after_), watch);
         return watch;
@@ -45,7 +45,7 @@ void task_hooks::before(std::string_view label) const {
 void task_hooks::after(std::string_view label, run_result& result) const noexcept {
     if (result.vetoed)
         return;
-    call_hook(pool_, after_, label, result.unclaimed);
+    pool_.call_hook(after_, label, result.unclaimed);
     if (result.unclaimed)
         pool_.report(std::move(result.unclaimed));
 }

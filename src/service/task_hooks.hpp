@@ -8,17 +8,6 @@
 
 namespace sluice::detail {
 
-// Calls one of the user's hooks, if it is set. What it throws goes to the pool's on_error.
-template <class Hook, class... Args>
-void call_hook(const engine& pool, const Hook& hook, Args&&... args) noexcept {
-    try {
-        if (hook)
-            hook(std::forward<Args>(args)...);
-    } catch (...) {
-        pool.report(std::current_exception());
-    }
-}
-
 // The hooks that a service calls around each task.
 class task_hooks {
 public:

@@ -105,6 +105,7 @@ void worker_group::run_thread(service_worker& w) noexcept {
     held.unlock();
 
     const scoped_value in_pool(this_worker_binding, {.pool = &pool_, .self = &w});
+    const scoped_value as_service_worker(this_service_worker, &w);
     w.started.set(0);
     client_.serve(w);
     roster_.remove(w);
@@ -150,19 +151,24 @@ bool worker_group::stays(service_worker& w) noexcept {
 
 std::optional<time_point> worker_group::plan_sleep(service_worker& w, time_point idle_since) noexcept {
     const lock_type held = lock();
-    const bool expects_work = client_.expects_work();
-    if (!expects_work) {
+    // Asking for outstanding work is not free, so it is left until the answer matters.
+    const time_point leaves_at = rules_.leaves_at(idle_since, false);
+    const bool is_early = leaves_at > clock::now();
+    if (is_early && !io_keeper_.load())
+        return leaves_at;
+    if (!client_.expects_work()) {
         found_work(w);
         release_io_keeper();
-    }
-    const time_point leaves_at = rules_.leaves_at(idle_since, expects_work);
-    if (leaves_at == never || leaves_at > clock::now()) {
-        if (expects_work && rules_.is_surplus() && leaves_at == never)
+        if (is_early)
+            return leaves_at;
+    } else if (const time_point later = rules_.leaves_at(idle_since, true); later > clock::now()) {
+        if (rules_.is_surplus() && later == never)
             becomes_io_keeper(w);
-        return leaves_at;
-    }
-    if (expects_work && becomes_io_keeper(w))
+        return later;
+    } else if (becomes_io_keeper(w)) {
         return never;
+    }
+
     // If this was the last worker, uncounting it has closed the queues and set the watch on outstanding work. So what
     // came before is seen here, and what comes after starts a worker.
     uncount(held, w);

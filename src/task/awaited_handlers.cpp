@@ -1,12 +1,12 @@
 #include "task/awaited_handlers.hpp"
 
+#include "asio/contexts.hpp"
 #include "core/scope.hpp"
 #include "task/task_frame.hpp"
 
 #include <sluice/detail/async_job.hpp>
 #include <sluice/detail/interruptible_wait.hpp>
 
-#include <boost/asio/detail/scheduler.hpp>
 #include <boost/asio/post.hpp>
 
 #include <algorithm>
@@ -134,8 +134,7 @@ void awaited_handlers::wait(const std::stop_token& stop) {
 std::shared_ptr<awaited_handlers::call> awaited_handlers::take_call_for_this_thread() {
     for (auto& hook : tickets_) {
         if (std::weak_ptr<call>& posted = static_cast<ticket&>(hook).posted; !posted.expired()) {
-            auto& system = asio::query(asio::system_executor(), asio::execution::context);
-            if (!asio::use_service<asio::detail::scheduler>(system).can_dispatch())
+            if (!is_system_thread())
                 return nullptr;
             if (std::shared_ptr<call> found = std::exchange(posted, {}).lock())
                 return found;

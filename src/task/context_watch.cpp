@@ -1,6 +1,6 @@
 #include "task/context_watch.hpp"
 
-#include <boost/asio/detail/strand_executor_service.hpp>
+#include "asio/contexts.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -25,9 +25,7 @@ public:
 
     // The service of strands is made first, to go after this one too. Once it has gone, a strand destroys a handler
     // inside the post, which may be on any thread.
-    explicit watch_service(execution_context& owner) : service(owner) {
-        boost::asio::use_service<boost::asio::detail::strand_executor_service>(owner);
-    }
+    explicit watch_service(execution_context& owner) : service(owner) { make_strand_service(owner); }
 
     ~watch_service() override {
         shutdown(); // it may have been made during the shutdown

@@ -1,5 +1,7 @@
 #include "task/coroutine.hpp"
 
+#include "asio/contexts.hpp"
+#include "asio/spawn.hpp"
 #include "core/call_guard.hpp"
 #include "core/scope.hpp"
 #include "task/carried_context.hpp"
@@ -10,7 +12,6 @@
 #include <sluice/detail/make_job.hpp>
 
 #include <boost/asio/cancellation_signal.hpp>
-#include <boost/asio/cancellation_state.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 
@@ -22,7 +23,7 @@ namespace asio = boost::asio;
 // objects and coroutines that the task leaves behind. Once the task has ended it is a plain strand.
 //
 // Only the thread that has the queue's turn touches the fields.
-class coroutine_run final : public serial_queue, private token_user, private job_waiter {
+class coroutine_run final : public serial_queue, private spawned_coroutine, private token_user, private job_waiter {
 public:
     coroutine_run(job& j, const asio::any_io_executor& inner, run_observer& observer)
         : serial_queue(inner), job_waiter(milestone::finished), job_(&j), observer_(&observer) {}
@@ -38,11 +39,34 @@ public:
 
     bool has_ended() const noexcept { return !job_; }
 
-    // A coroutine whose last operation was bound to another executor returns there. And one that returns without having
-    // suspended must let what it has posted run first, while its captures are alive.
-    bool may_end_here() const noexcept { return is_running_here() && !(is_spawning_ && was_posted_to()); }
+private:
+    using run_ptr = boost::intrusive_ptr<coroutine_run>;
 
-    void on_return(std::exception_ptr error) noexcept {
+    asio::awaitable<void> make_body() override { return job_->make_coroutine(); }
+
+    // A coroutine whose last operation was bound to another executor returns there. And one that returns without having
+    // suspended must let what it has posted run first, while its captures are alive. Either ends in a later turn.
+    void on_return(std::exception_ptr error) noexcept override {
+        if (is_running_here() && !(is_spawning_ && was_posted_to()))
+            return run_ptr(this, false)->end_with(std::move(error));
+        struct report_destruction {
+            void operator()(coroutine_run* run) const noexcept { run->on_destroyed(); }
+        };
+        auto in_turn = [self = std::unique_ptr<coroutine_run, report_destruction>(this),
+                        error = std::move(error)]() mutable { self.release()->on_return(std::move(error)); };
+        // The work keeps the context's run() from returning, and the context from being destroyed, during the post.
+        const executor<true> work(*this, false);
+        persist("a coroutine task", [&] { post(std::move(in_turn)); });
+    }
+
+    // When the launch throws, Asio may destroy the coroutine later, after start() has ended the task.
+    void on_destroyed() noexcept override {
+        const run_ptr coroutines_reference(this, false);
+        if (!is_spawning_ && !has_ended())
+            end(nullptr, false, errc::shut_down);
+    }
+
+    void end_with(std::exception_ptr error) noexcept {
         if (error)
             hear_context();
         if (error && job_->stop_requested() && is_cancellation(error, true))
@@ -51,13 +75,6 @@ public:
             end(std::move(error), false, {});
     }
 
-    void on_destroyed() noexcept {
-        // When the launch throws, Asio may destroy the coroutine later, after start() has ended the task.
-        if (!is_spawning_ && !has_ended())
-            end(nullptr, false, errc::shut_down);
-    }
-
-private:
     void start() noexcept override {
         std::exception_ptr error = std::exchange(context_error_, nullptr);
         bool vetoed = true;
@@ -69,19 +86,16 @@ private:
         } catch (...) {
             error = std::current_exception();
         }
-        end(std::move(error), vetoed, {});
+        if (!has_ended()) // co_spawn may throw after the body has returned
+            end(std::move(error), vetoed, {});
     }
 
     void spawn() {
         const task_frame frame(job_, &in_coroutine_);
         {
             const scoped_value spawning(is_spawning_, true);
-            coroutine_body body{coroutine_end(*this)};
-            job_->make_coroutine(body);
-            const asio::cancellation_state cancellation(signal_.slot());
-            asio::detail::awaitable_thread<asio::any_io_executor>(std::move(*body.frame), get_executor(),
-                                                                  signal_.slot(), cancellation)
-                .launch();
+            add_reference(); // for on_return() or on_destroyed()
+            spawn_here(*this, get_executor(), signal_.slot());
         }
         if (!has_ended())
             outlast_launch();
@@ -123,7 +137,7 @@ private:
     // A cancellation signal is not thread-safe, so a stop request is posted to the coroutine's own executor. It is then
     // emitted while the coroutine is suspended, which is why one that comes between two operations is not lost.
     void wake() noexcept override {
-        const boost::intrusive_ptr<coroutine_run> attached(this, false);
+        const run_ptr attached(this, false);
         const call_guard::pass is_active(stop_guard_);
         if (!is_active || !context_watch_)
             return;
@@ -224,44 +238,21 @@ private:
     stop_requests::listener stop_listener_;
 };
 
-// It is made before the run's executor has been given to anyone.
-coroutine_end::coroutine_end(coroutine_run& run) noexcept : run_(&run) {
-    run.add_unshared_references(1);
-}
-
-void coroutine_end::operator()(std::exception_ptr error) noexcept {
-    if (run_->may_end_here())
-        return boost::intrusive_ptr(std::exchange(run_, nullptr), false)->on_return(std::move(error));
-    coroutine_run& run = *run_;
-    auto in_turn = [self = std::move(*this), error = std::move(error)]() mutable { self(std::move(error)); };
-    // The work keeps the context's run() from returning, and the context from being destroyed, during the post.
-    const serial_queue::executor<true> work(run, false);
-    persist("a coroutine task", [&] { run.post(std::move(in_turn)); });
-}
-
-void coroutine_end::drop() noexcept {
-    boost::intrusive_ptr(run_, false)->on_destroyed();
-}
-
 namespace {
 
 // The context of a task that has no executor. A thread that has just resumed the task may still be inside a post, or
 // hold work, when the task ends. So the context is only shut down then, and its memory goes with the task's last
 // executor.
-struct private_loop final : asio::io_context {
-    // Other threads post to it, whatever the program has made of the default concurrency hint.
-    private_loop() : io_context(BOOST_ASIO_CONCURRENCY_HINT_SAFE) {}
-
-    using execution_context::shutdown;
-
-    const asio::executor_work_guard<executor_type> never_out_of_work{get_executor()};
+struct private_loop {
+    closable_loop loop{2}; // other threads post to it
+    const asio::executor_work_guard<loop_executor> never_out_of_work{loop.context().get_executor()};
 };
 
 void run_to_end(job& j, const task_context* context, run_observer& observer) {
     const auto loop = std::make_shared<private_loop>();
-    asio::io_context& io = *loop;
+    asio::io_context& io = loop->loop.context();
     const boost::intrusive_ptr<coroutine_run> run(new coroutine_run(j, io.get_executor(), observer));
-    const on_exit destroy_handlers([&] { loop->shutdown(); });
+    const on_exit destroy_handlers([&] { loop->loop.discard_handlers(); });
     run->own_context(loop);
     run->launch(context, nullptr);
     while (!run->has_ended() && !io.stopped()) { // if the task stops it, the shutdown ends the task

@@ -4,6 +4,8 @@
 #include "task/task_frame.hpp"
 #include "task/task_slot.hpp"
 
+#include <sluice/detail/make_job.hpp>
+
 #include <boost/assert.hpp>
 
 #include <climits>
@@ -28,6 +30,10 @@ constexpr closure_ops remains_ops{[](closure& c) { job_ptr(c.as<job*>(), false)-
 } // namespace
 
 job::job() noexcept = default;
+
+coroutine_body job::make_coroutine() {
+    return {};
+}
 
 job::~job() {
     BOOST_ASSERT_MSG(!waiters_[0] && !waiters_[1], "a job must wake its waiters before it goes");
@@ -373,8 +379,7 @@ void job::unlink(job_waiter& w) noexcept {
 }
 
 time_point job::runnable_at() noexcept {
-    task_runner* const pool = task_frame::current_runner();
-    return is_at(pool) && pool->may_nest() ? time_point::min() : never;
+    return is_at(task_frame::current_runner()) && !in_serial_executor() ? time_point::min() : never;
 }
 
 void job::run_for_waiter() noexcept {

@@ -1,5 +1,8 @@
 #include "task/serial_queue.hpp"
 
+#include "asio/contexts.hpp"
+#include "task/task_runner.hpp"
+
 #include <boost/assert.hpp>
 
 namespace sluice::detail {
@@ -23,6 +26,10 @@ void give(const Executor& executor, posted_operation::function f, bool may_run_i
 }
 
 } // namespace
+
+bool in_serial_executor() noexcept {
+    return in_strand() || in_io_context_strand() || serial_queue::is_inside_any();
+}
 
 // One thread's time as the one that runs the queue. However it ends, the handlers that are left get another turn.
 class serial_queue::turn {

@@ -8,6 +8,9 @@ namespace sluice::detail {
 
 class task_frame;
 
+// Whether the calling thread is inside a strand, or any other kind of serial executor. A wait there runs no other task.
+bool in_serial_executor() noexcept;
+
 // A pool, as one of its tasks that waits for another sees it.
 class task_runner : public job_host {
 public:
@@ -32,8 +35,6 @@ public:
         const task_frame* const frame_; // it and those outside it cannot change while this is in the list
     };
 
-    // Whether the calling thread is in a place where it may run a task inside another: not in a strand.
-    virtual bool may_nest() const noexcept = 0;
     // Runs `j` on this thread, if it is still waiting in this pool.
     virtual void run_here(job& j) noexcept = 0;
     virtual bool has_free_worker() const noexcept = 0;

@@ -1,3 +1,4 @@
+#include "task/task_slot.hpp"
 #include "workers/engine.hpp"
 
 #include <sluice/detail/job.hpp>
@@ -13,14 +14,18 @@ struct blocking_call {
     task work;
 };
 
-bool may_run_inline(const engine& e) noexcept {
-    return e.is_worker() && !this_worker_binding.self->in_reactor;
-}
-
 } // namespace
 
+task hosted(engine& e, task t) {
+    return e.hosted(std::move(t));
+}
+
+void make_helpable(engine& pool, job& j) {
+    pool.make_helpable(j);
+}
+
 void post(engine& e, task&& t) {
-    e.post_in_order(std::move(t));
+    e.post(std::move(t));
 }
 
 void defer(engine& e, task&& t) {
@@ -28,23 +33,23 @@ void defer(engine& e, task&& t) {
 }
 
 void dispatch(engine& e, task&& t) {
-    if (!may_run_inline(e))
+    if (!e.may_run_inline())
         return e.post(std::move(t));
     closure& c = closure_of(t);
-    if (expects_handler(e))
-        run_handler([&c] { c.ops->run(c); });
-    else
+    this_worker_binding.self->posted = true; // what comes next comes from the workers, so none should stand back
+    if (!e.io().run_if_handler(c))
         e.run_inline(c);
     c.ops = nullptr;
 }
 
-bool expects_handler(const engine& e) noexcept {
-    const worker* const self = this_worker_binding.self;
-    return may_run_inline(e) && self->io && self->io->expects_handler();
+void add_work(engine_ref e) noexcept {
+    this_thread_spare_work.units = std::max<std::ptrdiff_t>(this_thread_spare_work.units, 0); // it may be overdrawn
+    if (e)
+        (*e).outstanding().add();
 }
 
-void hold_exception() noexcept {
-    this_worker_binding.self->io->hold_exception();
+void remove_work(engine_ref e) noexcept {
+    (*e).outstanding().remove(1);
 }
 
 void run_blocking(engine& e, task&& t) {

@@ -31,25 +31,25 @@ void parking_lot::end_search() noexcept {
     const std::uint64_t before = idle_.fetch_sub(one_searching);
     BOOST_ASSERT(before % one_asleep > 0);
     // Producers that saw this searcher woke nobody, and it is about to run one thing, perhaps for a long time.
-    if (needs_wake(before - one_searching) && (!has_poller_.load() || client_.has_work()))
+    if (needs_wake(before - one_searching) && (!has_poller_.load() || has_work()))
         wake_one();
 }
 
-bool parking_lot::park(sleeper& s, std::uint64_t ticket, time_point deadline) noexcept {
+bool parking_lot::park(sleeper& s, std::uint64_t ticket, time_point deadline, berth where) noexcept {
     std::unique_lock lock(mutex_);
     BOOST_ASSERT(searchers() > 0);
     idle_.fetch_add(one_asleep - one_searching);
     // A producer may have pushed after this worker's last look, and seen it still searching.
-    const bool has_work = client_.has_work();
-    if (!has_work && all_asleep())
+    const bool must_stay_awake = has_work() || where == (has_poller_.load() ? berth::reactor : berth::own);
+    if (!must_stay_awake && all_asleep())
         announce_quiet();
-    if (has_work || ticket != epoch_.get() || deadline == time_point::min()) {
+    if (must_stay_awake || ticket != epoch_.get() || deadline == time_point::min()) {
         count_as_searching();
         return false;
     }
 
     if (!has_poller_.load()) {
-        sleep_as_poller(lock, deadline);
+        sleep_as_poller(lock, s, deadline);
         return true;
     }
     asleep_.push_back(s);
@@ -64,12 +64,12 @@ bool parking_lot::park(sleeper& s, std::uint64_t ticket, time_point deadline) no
     return true;
 }
 
-void parking_lot::sleep_as_poller(std::unique_lock<mutex>& lock, time_point deadline) noexcept {
+void parking_lot::sleep_as_poller(std::unique_lock<mutex>& lock, sleeper& s, time_point deadline) noexcept {
     BOOST_ASSERT(!poller_asleep_);
     has_poller_.store(true);
     poller_asleep_ = true;
     lock.unlock();
-    client_.wait_in_reactor(deadline);
+    s.has_collected = io_.wait(deadline);
     lock.lock();
     claim_poller();
     has_poller_.store(false);
@@ -101,14 +101,14 @@ void parking_lot::wake_one() noexcept {
         s.woken.notify_one();
     } else if (claim_poller()) {
         lock.unlock();
-        client_.interrupt_reactor();
+        io_.wake();
     }
 }
 
 void parking_lot::wake_all_locked() noexcept {
     epoch_.add();
     if (claim_poller())
-        client_.interrupt_reactor();
+        io_.wake();
     asleep_.clear_and_dispose([this](sleeper* s) {
         count_as_searching();
         s->woken.notify_one();
@@ -129,7 +129,7 @@ void parking_lot::announce_quiet() noexcept {
 std::uint64_t parking_lot::check_quiet() noexcept {
     const std::lock_guard lock(mutex_);
     const std::uint64_t before = quiet_count_.get();
-    if (all_asleep() && !client_.has_work())
+    if (all_asleep() && !has_work())
         announce_quiet();
     return before;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "asio/io_driver.hpp"
 #include "queue/consumer_signal.hpp"
 
 #include <sluice/duration.hpp>
@@ -25,10 +26,6 @@ public:
         virtual bool has_work() noexcept = 0;
         // Every worker is asleep and has_work() was false. Called under the lot's lock; true wakes them all.
         virtual bool on_quiet() noexcept = 0;
-        // Blocks until there is I/O to handle or `deadline` has passed. It may return early.
-        virtual void wait_in_reactor(time_point deadline) noexcept = 0;
-        // Ends the current wait_in_reactor(), or else the next.
-        virtual void interrupt_reactor() noexcept = 0;
 
     protected:
         ~client() = default;
@@ -38,9 +35,13 @@ public:
     struct sleeper : boost::intrusive::list_base_hook<> {
         solo_condition woken;
         bool in_use = false;
+        bool has_collected = false; // its last sleep was in the reactor, which has left it operations to queue
     };
 
-    explicit parking_lot(client& c) noexcept : client_(c) {}
+    // Where a worker is able to sleep.
+    enum class berth { either, reactor, own };
+
+    parking_lot(client& c, io_driver& io) noexcept : client_(c), io_(io) {}
 
     // A worker joins and leaves as a busy one.
     sleeper& enrol();
@@ -52,8 +53,9 @@ public:
     // To be read before deciding to sleep: a wake_all() after it cancels that sleep.
     std::uint64_t ticket() const noexcept { return epoch_.get(); }
     // Puts a searching worker to sleep until `deadline` at the latest, and returns with it searching again. Returns
-    // false if it did not sleep.
-    bool park(sleeper& s, std::uint64_t ticket, time_point deadline) noexcept;
+    // false if it did not sleep, as when it must be the poller and cannot, or the other way round.
+    bool park(sleeper& s, std::uint64_t ticket, time_point deadline, berth where) noexcept;
+    bool has_poller() const noexcept { return has_poller_.load(); }
     void wake_all() noexcept;
 
     // The pool is quiet when every worker is asleep and nothing is queued. This looks whether it is so now, and
@@ -71,8 +73,10 @@ public:
 private:
     void wake_one() noexcept override;
 
+    bool has_work() noexcept { return client_.has_work() || io_.has_news(); }
+
     // These need `mutex_`.
-    void sleep_as_poller(std::unique_lock<mutex>& lock, time_point deadline) noexcept;
+    void sleep_as_poller(std::unique_lock<mutex>& lock, sleeper& s, time_point deadline) noexcept;
     void count_as_searching() noexcept;
     bool claim_poller() noexcept;
     void wake_all_locked() noexcept;
@@ -80,6 +84,7 @@ private:
     void announce_quiet() noexcept;
 
     client& client_;
+    io_driver& io_;
     alignas(cache_line) atomic<bool> has_poller_{false}; // changes only under `mutex_`
     alignas(cache_line) mutex mutex_;                    // guards the rest, and changes to the number asleep
     std::list<sleeper> sleepers_;

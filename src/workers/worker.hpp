@@ -2,7 +2,6 @@
 
 #include "workers/pacing.hpp"
 #include "workers/parking_lot.hpp"
-#include "workers/reactor.hpp"
 
 #include <sluice/statistics.hpp>
 
@@ -26,14 +25,11 @@ struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
     counter continuations;
 
     parking_lot::sleeper* sleeper = nullptr;
-    reactor::thread_scope* io = nullptr; // set while it is inside engine::work()
     heartbeat beat;
     spin_policy spin;
     bool posted = false;            // since it last took work, it has queued some itself or done I/O
     bool owes_a_turn = false;       // the heartbeat has come, so it should serve the queues that it does not favour
     bool sleep_was_refused = false; // there is work somewhere, although it found none
-    bool holds_ready_io = false;    // it has slept in the reactor, and must queue what it collected
-    bool in_reactor = false;        // it is queueing what the reactor collected
     bool orphaned = false;          // the task that it is running has destroyed the pool
 };
 

@@ -2,7 +2,8 @@
 
 #include "support/support.hpp"
 
-#include "workers/current_strand.hpp"
+#include "asio/contexts.hpp"
+#include "asio/io_driver.hpp"
 
 #include <sluice/thread_pool.hpp>
 
@@ -70,8 +71,13 @@ BOOST_AUTO_TEST_CASE(a_pool_without_io_objects_has_no_descriptor) {
     BOOST_CHECK_EQUAL(descriptors(), before);
 }
 
+boost::test_tools::assertion_result has_tuned_driver(boost::unit_test::test_unit_id) {
+    return sluice::detail::io_driver::is_tuned;
+}
+
 // A pool without threads shows that the scheduler hands the operation over inside cancel().
-BOOST_AUTO_TEST_CASE(the_scheduler_interrupts_its_reactor_for_every_finished_operation) {
+BOOST_AUTO_TEST_CASE(the_scheduler_interrupts_its_reactor_for_every_finished_operation,
+                     *boost::unit_test::precondition(has_tuned_driver)) {
     sluice::thread_pool pool(0);
     asio::steady_timer timer(pool, 1h);
     for (unsigned cancelled = 1; cancelled <= 3; ++cancelled) {

@@ -1,4 +1,4 @@
-// asio::strand is specialised for Sluice's executors. Each case runs on that, and on Asio's own over Asio's pool.
+// asio::strand over a pool's executor. Each case runs on both pools.
 
 #include "support/support.hpp"
 

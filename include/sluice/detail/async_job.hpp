@@ -2,7 +2,7 @@
 
 // Every asynchronous operation of Sluice is a wait for a job. This is the one implementation of that wait.
 
-#include <sluice/detail/asio_internals.hpp>
+#include <sluice/detail/asio/wrappers.hpp>
 #include <sluice/detail/async_job_base.hpp>
 #include <sluice/detail/block_allocator.hpp>
 #include <sluice/detail/completion_work.hpp>

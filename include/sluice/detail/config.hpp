@@ -13,7 +13,7 @@
 
 #include <utility> // Asio 1.81 uses std::exchange without including this
 
-#include <sluice/detail/asio_settings.hpp>
+#include <sluice/detail/asio/settings.hpp>
 
 #include <sluice/detail/compiler.hpp>
 

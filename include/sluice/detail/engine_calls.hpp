@@ -17,10 +17,10 @@ class thread_pool;
 namespace sluice::detail {
 
 class engine;
+class job;
 
-// What a pool of the first type makes of a task with a job, which it is about to queue like any other function.
-SLUICE_DECL task hosted(std::type_identity<thread_pool>, engine& e, task t);
-SLUICE_DECL task hosted(std::type_identity<executor_service>, engine& e, task t);
+// What a pool makes of a task with a job, which it is about to queue like any other function.
+SLUICE_DECL task hosted(engine& e, task t);
 
 // Lets the tasks of a thread_pool run `j` themselves, rather than wait for it.
 SLUICE_DECL void make_helpable(engine& pool, job& j);
@@ -30,22 +30,6 @@ SLUICE_DECL void post(engine& e, task&& t);
 SLUICE_DECL void defer(engine& e, task&& t);
 SLUICE_DECL void dispatch(engine& e, task&& t);
 SLUICE_DECL void run_blocking(engine& e, task&& t);
-
-// The first function that an I/O operation dispatches on a worker is its handler, and not a second piece of work. This
-// returns true once for each operation, and the caller then passes that function to run_handler().
-SLUICE_DECL bool expects_handler(const engine& e) noexcept;
-// Keeps the current exception until the operation has returned. It then leaves the task, as it leaves Asio's run().
-SLUICE_DECL void hold_exception() noexcept;
-
-// It is inline because a handler makes system calls, after which the CPU mispredicts the return from every frame.
-template <class F>
-BOOST_FORCEINLINE void run_handler(F&& handler) noexcept {
-    try {
-        static_cast<void>(detail::call(handler));
-    } catch (...) {
-        hold_exception();
-    }
-}
 
 SLUICE_DECL bool is_worker(const engine& e) noexcept;
 SLUICE_DECL std::size_t occupancy(const engine& e) noexcept;

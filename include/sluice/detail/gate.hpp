@@ -12,16 +12,12 @@ using service_executor = pool_executor<executor_service>;
 // Offers a task to the service behind `e`, whose rejection handler may act. With `may_run_inline`, a worker runs it.
 SLUICE_DECL void offer(engine& e, task&& t, bool may_run_inline);
 
-// Every polymorphic executor, any_completion_executor for one, hands its target a function in this private wrapper.
-template <class F>
-concept erased_function = std::same_as<F, boost::asio::detail::executor_function>;
-
 // The executor that may refuse. Asio assumes that none does: a refusal would lock a strand for ever, or lose an I/O
 // completion. So every route by which Asio keeps an executor for later leads to a service_executor:
 //  - the gate has no context query, so any_io_executor cannot hold it, and takes the conversion instead;
 //  - what comes through a polymorphic executor that can hold it is a continuation;
 //  - asking it to track work, as every pending operation does, gives the ordinary executor;
-//  - gate_specializations.hpp covers Asio's adaptors, associators and accepted sockets.
+//  - asio/gate_specializations.hpp covers Asio's adaptors, associators and accepted sockets.
 class gate {
 public:
     explicit gate(engine_ref e) noexcept : engine_(e) {}
@@ -80,4 +76,4 @@ private:
 } // namespace sluice::detail
 
 // They must be seen wherever the gate is.
-#include <sluice/detail/gate_specializations.hpp>
+#include <sluice/detail/asio/gate_specializations.hpp>

@@ -87,7 +87,7 @@ public:
     virtual bool is_permit() const noexcept { return false; }
     virtual bool is_periodic() const noexcept { return false; }
     virtual void invoke() {}
-    virtual void make_coroutine(coroutine_body&) {}
+    virtual coroutine_body make_coroutine();
     // True keeps the job alive: it has entered its queue again. It may replace `error`.
     virtual bool repeats(std::exception_ptr& /*error*/, bool /*is_reported*/) noexcept { return false; }
     virtual void destroy_callable() noexcept {}

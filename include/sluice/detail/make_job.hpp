@@ -9,35 +9,8 @@
 
 namespace sluice::detail {
 
-class coroutine_run;
-
-// Ends a coroutine task. If it is destroyed uncalled, the executor has destroyed the coroutine.
-class SLUICE_DECL coroutine_end {
-public:
-    explicit coroutine_end(coroutine_run& run) noexcept;
-    coroutine_end(coroutine_end&& other) noexcept : run_(std::exchange(other.run_, nullptr)) {}
-
-    ~coroutine_end() {
-        if (run_)
-            drop();
-    }
-
-    void operator()(std::exception_ptr error) noexcept;
-
-private:
-    void drop() noexcept;
-
-    coroutine_run* run_; // counted
-};
-
-// The outermost frame of one of Asio's stacks of coroutines. The name is private to Asio. co_spawn would put a frame of
-// its own around ours, and post once more to end a task that has not suspended.
-using outermost_frame = boost::asio::awaitable<boost::asio::detail::awaitable_thread_entry_point>;
-
-struct coroutine_body {
-    coroutine_end on_end;
-    std::optional<outermost_frame> frame = {};
-};
+// job.hpp declares this, and so need not include Asio's coroutines.
+struct coroutine_body : boost::asio::awaitable<void> {};
 
 // Awaiting an empty awaitable would crash.
 template <class Awaitable>
@@ -73,20 +46,19 @@ public:
     }
 
 private:
-    outermost_frame body(coroutine_end on_end) {
-        std::exception_ptr error;
-        try {
-            if constexpr (std::is_void_v<T>)
-                static_cast<void>(co_await detail::checked(detail::call(*callable_)));
-            else
-                this->store(co_await detail::checked(detail::call(*callable_)));
-        } catch (...) {
-            error = std::current_exception();
-        }
-        on_end(std::move(error));
+    boost::asio::awaitable<void> keep_result() {
+        if constexpr (std::is_void_v<T>)
+            static_cast<void>(co_await detail::checked(detail::call(*callable_)));
+        else
+            this->store(co_await detail::checked(detail::call(*callable_)));
     }
 
-    void make_coroutine(coroutine_body& out) override { out.frame.emplace(body(std::move(out.on_end))); }
+    coroutine_body make_coroutine() override {
+        if constexpr (std::is_same_v<call_result_t<F>, boost::asio::awaitable<void>>)
+            return {detail::checked(detail::call(*callable_))};
+        else
+            return {keep_result()};
+    }
     void destroy_callable() noexcept override { callable_.reset(); }
 
     std::optional<F> callable_;

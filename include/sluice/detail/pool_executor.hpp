@@ -1,11 +1,11 @@
 #pragma once
 
 #include <sluice/detail/allocated_callable.hpp>
-#include <sluice/detail/asio_internals.hpp>
+#include <sluice/detail/asio/wrappers.hpp>
 #include <sluice/detail/engine_calls.hpp>
-#include <sluice/detail/pool_strand.hpp>
 
 #include <boost/asio/execution.hpp>
+#include <boost/asio/strand.hpp>
 
 namespace sluice::detail {
 
@@ -122,15 +122,7 @@ public:
     }
 
     template <class F, class Other>
-    BOOST_FORCEINLINE void dispatch(F&& f, const Other& allocator) const {
-        using function = std::decay_t<decltype(detail::unwrap(std::forward<F>(f)))>;
-        if constexpr (!std::is_same_v<function, task>) {
-            if (expects_handler(*engine_)) {
-                function handler(detail::unwrap(std::forward<F>(f)));
-                require_target(handler);
-                return run_handler(handler);
-            }
-        }
+    void dispatch(F&& f, const Other& allocator) const {
         if (std::is_same_v<Other, std::allocator<void>> || running_in_this_thread()) // inline, it needs no allocator
             detail::dispatch(*engine_, to_queue(detail::unwrap(std::forward<F>(f)), std::allocator<void>()));
         else
@@ -157,7 +149,7 @@ private:
     task to_queue(F&& f, const Other& allocator) const {
         if constexpr (std::is_same_v<F, task>) {
             if (has_job(f))
-                return hosted(std::type_identity<Pool>(), *engine_, std::forward<F>(f));
+                return hosted(*engine_, std::forward<F>(f));
         }
         return detail::make_task(std::forward<F>(f), allocator);
     }

@@ -27,6 +27,8 @@ Handler&& unwrap(boost::asio::detail::binder0<Handler>&& f) noexcept {
 }
 
 // A polymorphic executor wraps every function in one of these, which is just a pointer to it.
+template <class F>
+concept erased_function = std::is_same_v<F, boost::asio::detail::executor_function>;
 template <>
 inline constexpr bool moves_as_bytes<boost::asio::detail::executor_function> = true;
 

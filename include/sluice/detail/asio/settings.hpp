@@ -33,6 +33,7 @@
     FLAG(BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC)                                                                         \
     FLAG(BOOST_ASIO_HAS_EPOLL)                                                                                         \
     FLAG(BOOST_ASIO_HAS_EVENTFD)                                                                                       \
+    FLAG(BOOST_ASIO_HAS_FUTEX)                                                                                         \
     FLAG(BOOST_ASIO_HAS_IO_URING)                                                                                      \
     FLAG(BOOST_ASIO_HAS_STD_ATOMIC_WAIT)                                                                               \
     FLAG(BOOST_ASIO_HAS_THREADS)                                                                                       \

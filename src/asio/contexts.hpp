@@ -1,0 +1,45 @@
+#pragma once
+
+// What Sluice needs to know of execution contexts and strands, and can learn only through Asio's private types.
+
+#include <sluice/detail/config.hpp>
+
+#include <boost/asio/io_context.hpp>
+
+#include <functional>
+#include <memory>
+
+namespace sluice::detail {
+
+// Whether the calling thread is inside a handler of an asio::strand, and of an io_context::strand.
+bool in_strand() noexcept;
+bool in_io_context_strand() noexcept;
+
+// Makes the service of asio::strand, so that the context shuts it down after any service that is made later.
+void make_strand_service(boost::asio::execution_context& context);
+
+// It starts the threads of system_executor, if nothing has.
+bool is_system_thread();
+
+// A function that says whether an io_context or an asio::thread_pool has stopped. For any other context it is empty.
+std::function<bool()> stop_test(boost::asio::execution_context& context);
+
+// An io_context whose handlers can be destroyed before it is.
+class closable_loop {
+public:
+    // It locks its queue, whatever the program has made of Asio's default concurrency hints.
+    explicit closable_loop(std::size_t threads);
+
+    boost::asio::io_context& context() const noexcept { return *context_; }
+    // Destroys the handlers, and leaves the services alive. An operation that starts later goes straight to the queue.
+    void discard_handlers() noexcept;
+    // Whether anything has been queued since then.
+    bool has_new_handlers() const noexcept;
+
+private:
+    class marked_context;
+    std::shared_ptr<marked_context> marked_;
+    boost::asio::io_context* context_;
+};
+
+} // namespace sluice::detail
