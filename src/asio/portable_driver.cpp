@@ -72,6 +72,7 @@ private:
 
     // The scheduler shows that it has no work only by stopping, so this takes the driver's own unit away for a moment.
     bool scheduler_has_work() noexcept override {
+        const scoped_value asking(is_asking_for_work, true);
         scheduler_->restart();
         scheduler_->work_finished();
         scheduler_->work_started();
@@ -207,12 +208,14 @@ private:
     }
 
     void interrupt() override {
-        has_news_.store(true);
+        if (!is_asking_for_work)
+            has_news_.store(true);
         reactor_.load()->interrupt();
     }
 
     static inline constinit thread_local visit* current_visit = nullptr;
     static inline constinit thread_local bool has_ended_operations = false;
+    static inline constinit thread_local bool is_asking_for_work = false;
 
     const bool takes_posts_;
     bool reactor_spins_ = false;

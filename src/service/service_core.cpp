@@ -82,8 +82,10 @@ void service_core::run_inline(closure& c) noexcept {
     run_in_caller(c);
 }
 
-// A worker that has been told to leave passes the handler on.
+// Like any continuation, it starts a worker if there are too few. A worker that has been told to leave passes it on.
 void service_core::run_completion(closure& c) noexcept {
+    if (workers_.is_short())
+        workers_.start_if_short();
     work_source source(*this, *this_service_worker);
     if (workers_.needs_attention() && !source.keeps())
         persist(name(), [&, t = adopt(c)]() mutable { enqueue(std::move(t)); });
@@ -126,17 +128,20 @@ bool service_core::expects_work() noexcept {
 }
 
 bool service_core::has_due_run() noexcept {
-    const time_point due = backend_.schedule() ? backend_.schedule()->first_due(kinds_to_run()) : never;
+    const time_point due = backend_.schedule() ? backend_.schedule()->first_due(kinds_to_run(false)) : never;
     return due != never && due <= clock::now();
 }
 
 // join() does not wait for periodic tasks. One that is always overdue would keep the workers from ever falling quiet,
 // so they are held back once nothing else is left.
-scheduled_work::kinds service_core::kinds_to_run() noexcept {
+scheduled_work::kinds service_core::kinds_to_run(bool asks_driver) noexcept {
+    const auto has_other_work = [&] {
+        return (asks_driver ? outstanding().any() : outstanding().any_by_last_answer()) || continuations_.size() > 0;
+    };
     // The outstanding work may be that of a periodic coroutine, which only its end can show.
-    const bool only_series_remain =
-        has_joiner_.load(std::memory_order_relaxed) && backend_.unfinished() <= backend_.schedule()->series() &&
-        (workers_.roster().has_coroutines() || (!outstanding().any() && continuations_.size() == 0));
+    const bool only_series_remain = has_joiner_.load(std::memory_order_relaxed) &&
+                                    backend_.unfinished() <= backend_.schedule()->series() &&
+                                    (workers_.roster().has_coroutines() || !has_other_work());
     return only_series_remain ? scheduled_work::kinds::one_shots : scheduled_work::kinds::all;
 }
 

@@ -79,7 +79,7 @@ private:
     void finish_tasks() noexcept;
     // Whether a scheduled run is due and may be taken.
     bool has_due_run() noexcept;
-    scheduled_work::kinds kinds_to_run() noexcept;
+    scheduled_work::kinds kinds_to_run(bool asks_driver) noexcept;
 
     bool has_work() noexcept override { return has_queued_work(); }
     void on_work_changed() noexcept override;

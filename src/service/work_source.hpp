@@ -75,7 +75,7 @@ private:
     BOOST_NOINLINE bool take_scheduled(closure& out) noexcept {
         if (core_.has_joiner_.load(std::memory_order_relaxed))
             core_.outstanding().settle(); // kinds_to_run() asks whether any is left
-        const scheduled_work::kinds which = core_.kinds_to_run();
+        const scheduled_work::kinds which = core_.kinds_to_run(true);
         const time_point due = schedule_->first_due(which);
         const time_point now = due == never ? time_point::min() : clock::now();
         const bool had_last_turn = std::exchange(ran_scheduled_last_, false);

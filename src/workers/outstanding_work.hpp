@@ -25,7 +25,16 @@ public:
 
     outstanding_work(client& c, io_driver& io) noexcept : client_(c), io_(io) {}
 
-    bool any() const noexcept { return announced_.any() || io_.has_pending(); }
+    // When there is none, asking may wake a sleeping worker. So a worker that asked before each sleep would never rest,
+    // and takes the driver's last answer instead.
+    bool any() noexcept {
+        if (announced_.any())
+            return true;
+        const bool has_pending = io_.has_pending();
+        had_pending_io_.store(has_pending);
+        return has_pending;
+    }
+    bool any_by_last_answer() const noexcept { return announced_.any() || had_pending_io_.load(); }
     void watch(bool on) noexcept { announced_.watch(on); }
 
     void add() noexcept {
@@ -67,6 +76,7 @@ private:
     client& client_;
     io_driver& io_;
     alignas(2 * cache_line) work_count announced_;
+    std::atomic<bool> had_pending_io_{false};
     std::mutex mutex_; // guards `kept_for_work_`
     std::shared_ptr<void> kept_for_work_;
 };
