@@ -60,7 +60,7 @@ template <detail::byte_stream Stream, detail::mutable_buffers Buffers,
           boost::asio::completion_token_for<void(boost::system::error_code, std::size_t)> Token = detail::default_token>
 auto async_read_next(Stream& stream, const Buffers& buffers, limiter& sessions, duration idle, Token&& token = {}) {
     return boost::asio::async_initiate<Token, void(boost::system::error_code, std::size_t)>(
-        detail::initiate_read_next<Stream>{&stream}, token, buffers, &core_of(sessions), idle);
+        detail::initiate_read_next<Stream>{&stream}, token, buffers, &dispatcher_of(sessions), idle);
 }
 
 } // namespace sluice

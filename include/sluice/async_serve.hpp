@@ -34,7 +34,7 @@ struct begin_serving {
     job_ptr operator()(const auto&, Handler&& handler) const {
         using source = listener_for<Acceptor, std::decay_t<Handler>>;
         return start_serving(std::make_shared<source>(*acceptor, std::forward<Handler>(handler)), default_executor(),
-                             core_of(*sessions));
+                             dispatcher_of(*sessions));
     }
 
     boost::asio::any_io_executor default_executor() const {

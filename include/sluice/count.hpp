@@ -40,4 +40,16 @@ private:
     bool negative_;
 };
 
+/// \cond
+namespace detail {
+
+inline std::size_t at_least_one(count n, std::string_view setting) {
+    if (n.value(setting) == 0)
+        throw_invalid_argument(setting, "must be at least 1");
+    return n.value();
+}
+
+} // namespace detail
+/// \endcond
+
 } // namespace sluice

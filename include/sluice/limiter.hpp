@@ -16,13 +16,13 @@ class io_pool;
 /// \cond
 namespace detail {
 
-class limiter_core;
+class dispatcher;
 
 struct acquire_outcome : own_job_outcome {
     using signature = void(boost::system::error_code, permit);
 
     static std::tuple<boost::system::error_code, permit> get(job& j, bool) noexcept {
-        return {code_of(j), j.succeeded() ? std::move(value_of<permit>(j)) : permit()};
+        return {code_of(j), j.outcome.succeeded() ? std::move(value_of<permit>(j)) : permit()};
     }
 };
 
@@ -102,7 +102,7 @@ public:
     std::size_t limit() const;
 
     /// \cond
-    friend detail::limiter_core& core_of(limiter& l) noexcept { return *l.core_; }
+    friend detail::dispatcher& dispatcher_of(limiter& l) noexcept { return *l.dispatcher_; }
     /// \endcond
 
 private:
@@ -110,7 +110,7 @@ private:
 
     detail::job_ptr acquire(const task_options& settings);
 
-    detail::limiter_core* core_; // owned through task_service
+    detail::dispatcher* dispatcher_; // owned through task_service
 };
 
 } // namespace sluice

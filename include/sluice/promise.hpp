@@ -64,7 +64,7 @@ public:
         try {
             j->store(std::forward<U>(value));
         } catch (...) {
-            j->mark_read(); // the caller hears of it
+            j->outcome.mark_read(); // the caller hears of it
             j->finish(std::current_exception());
             throw;
         }
@@ -83,7 +83,7 @@ public:
     }
 
     /// A token that is stopped when the future is cancelled with `cancel(true)`.
-    std::stop_token get_stop_token() const { return state().stop_token(); }
+    std::stop_token get_stop_token() const { return state().stop.token(); }
 
 private:
     detail::value_job<T>& state() const {

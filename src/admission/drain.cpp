@@ -1,4 +1,6 @@
-#include "admission/service_parts.hpp"
+#include "admission/drain.hpp"
+
+#include "task/deadlines.hpp"
 
 #include <sluice/detail/callable_job.hpp>
 #include <sluice/drain_report.hpp>
@@ -19,7 +21,7 @@ public:
 
     void end_grace() noexcept {
         end([](service_parts& service, drain_report& report) {
-            report.dropped = service.backend.unaccepted();
+            report.dropped = service.control.steps.unaccepted();
             std::vector<task> dropped = service.shutdown_now(&report.still_running);
             report.dropped += dropped.size();
             for (task& t : dropped)
@@ -40,16 +42,14 @@ private:
             if (!report.clean)
                 if_unclean(*service, report);
         } catch (...) {
-            service->backend.report(std::current_exception());
+            service->report(std::current_exception());
         }
         store(std::move(report));
         finish();
     }
 
     void interrupt(bool) noexcept override {
-        end([](service_parts& service, drain_report& report) {
-            report.still_running = service.backend.running_labels();
-        });
+        end([](service_parts& service, drain_report& report) { report.still_running = service.view.running_labels(); });
     }
 
     void wake() noexcept override {
@@ -63,16 +63,15 @@ private:
 
 } // namespace
 
-job_ptr service_parts::drain(duration grace) {
-    const boost::intrusive_ptr<drain_job> j(new drain_job(backend.pin()));
+job_ptr start_drain(service_parts& service, duration grace) {
+    const boost::intrusive_ptr<drain_job> j(new drain_job(service.pin()));
     const bool needs_alarm = grace.count() > 0 && grace != duration::never();
-    const std::shared_ptr<alarm_clock>& timekeeper = entrance.clock();
+    const std::shared_ptr<alarm_clock>& timekeeper = service.clock;
     if (needs_alarm) { // first, as it needs memory
-        set_alarm_for(*j, timekeeper, later(timekeeper->now(), grace),
-                      [](job& late) { static_cast<drain_job&>(late).end_grace(); });
+        set_alarm_for(*j, timekeeper, later(timekeeper->now(), grace), [late = j.get()](job&) { late->end_grace(); });
     }
-    shutdown();
-    backend.on_drain(grace);
+    service.shutdown();
+    service.control.steps.on_drain(grace);
     j->await_termination();
     if (grace.count() <= 0)
         j->end_grace();
@@ -80,7 +79,7 @@ job_ptr service_parts::drain(duration grace) {
         if (needs_alarm && !j->reached(milestone::decided))
             timekeeper->start();
     } catch (...) { // the drain goes on, and its deadline is kept as soon as any thread can start to ring it
-        backend.report(std::current_exception());
+        service.report(std::current_exception());
     }
     return j;
 }

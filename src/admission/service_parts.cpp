@@ -5,7 +5,7 @@
 namespace sluice::detail {
 
 void service_parts::shutdown() noexcept {
-    backend.before_shutdown();
+    control.steps.before_shutdown();
     control.request(run_state::shutdown);
 }
 
@@ -17,26 +17,32 @@ std::vector<task> service_parts::shutdown_now(std::vector<std::string>* still_ru
     std::vector<task> left;
     try {
         if (still_running)
-            *still_running = backend.running_labels();
-        backend.begin_hand_back(left);
+            *still_running = view.running_labels();
+        control.steps.begin_hand_back(left);
     } catch (...) {
         shutdown();
         throw;
     }
-    const auto scheduled = std::ssize(left);
-
-    control.request(run_state::stop);
-    while (task t = backend.take_next())
-        left.push_back(std::move(t));
-    std::rotate(left.begin(), left.begin() + scheduled, left.end());
     for (task& t : left)
         entrance.withdraw(t, fate::drained, errc::shut_down);
-    backend.stop_running_tasks();
+    const auto scheduled = std::ssize(left);
+    stop(&left);
+    std::rotate(left.begin(), left.begin() + scheduled, left.end());
     return left;
 }
 
+void service_parts::stop(std::vector<task>* left) noexcept {
+    control.request(run_state::stop);
+    while (task t = store.take_next()) {
+        entrance.withdraw(t, fate::drained, errc::shut_down);
+        if (left)
+            left->push_back(std::move(t));
+    }
+    control.steps.stop_running_tasks();
+}
+
 statistics service_parts::stats() const {
-    statistics s = backend.stats();
+    statistics s = view.stats();
     tally.add_to(s);
     return s;
 }

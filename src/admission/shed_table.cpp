@@ -4,7 +4,7 @@ namespace sluice::detail {
 
 class shed_entry : public recycled, public boost::intrusive::list_base_hook<> {
 public:
-    explicit shed_entry(job& j) noexcept : task(j), stamp(j.details()->offered) {}
+    explicit shed_entry(job& j) noexcept : task(j), stamp(j.settings.details()->offered) {}
 
     static shed_entry& first_of(shed_table::line& l) noexcept { return static_cast<shed_entry&>(l.entries.front()); }
 
@@ -15,18 +15,18 @@ public:
 
 void shed_table::add(job& j) {
     auto entry = std::make_unique<shed_entry>(j);
-    const auto named = lines_.try_emplace({j.priority(), j.details()->key}, settings_).first;
+    const auto named = lines_.try_emplace({j.settings.priority, j.settings.details()->key}, settings_).first;
     line& l = named->second;
     l.name = &named->first;
     entry->line = &l;
     l.entries.push_back(*entry);
-    j.edit_details().shed = entry.release();
+    j.settings.edit_details().shed = entry.release();
     if (l.entries.size() == 1)
-        plan(l, j.details()->offered);
+        plan(l, j.settings.details()->offered);
 }
 
 void shed_table::remove(job& j, time_point now) noexcept {
-    shed_entry* const entry = j.details() ? j.details()->shed : nullptr;
+    shed_entry* const entry = j.settings.details() ? j.settings.details()->shed : nullptr;
     if (!entry)
         return;
     line& l = *entry->line;
@@ -37,7 +37,7 @@ void shed_table::remove(job& j, time_point now) noexcept {
 
 void shed_table::erase(shed_entry& entry) noexcept {
     entry.line->entries.erase(entry.line->entries.iterator_to(entry));
-    delete std::exchange(entry.task.edit_details().shed, nullptr);
+    delete std::exchange(entry.task.settings.edit_details().shed, nullptr);
 }
 
 time_point shed_table::crowd_deadline(time_point stamp) const noexcept {

@@ -1,4 +1,4 @@
-#include "admission/shedder.hpp"
+#include "admission/service_parts.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -8,8 +8,8 @@ constexpr std::chrono::microseconds shortest_shed_pause{250};
 
 } // namespace
 
-shedder::shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper)
-    : backend_(backend), clock_(std::move(timekeeper)), alarm_(clock_, [this] { on_alarm(); }), table_(settings) {
+shedder::shedder(service_parts& service, shedding settings)
+    : service_(service), alarm_(service.clock, [this] { on_alarm(); }), table_(settings) {
     if (settings.target.count() <= 0)
         throw_invalid_argument("shed.target", "must be above zero");
     if (settings.interval.count() <= 0)
@@ -20,7 +20,7 @@ shedder::shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm
 void shedder::add(job& j) noexcept {
     const std::lock_guard lock(mutex_);
     try {
-        if (j.is_queued() && j.is_at(&backend_.host()) && !j.details()->shed)
+        if (j.is_queued() && j.is_at(&service_.store.host()) && !j.settings.details()->shed)
             table_.add(j);
     } catch (const std::bad_alloc&) { // the task just waits for its turn
     }
@@ -29,13 +29,13 @@ void shedder::add(job& j) noexcept {
 
 void shedder::remove(job& j) noexcept {
     const std::lock_guard lock(mutex_);
-    table_.remove(j, clock_->now());
+    table_.remove(j, service_.clock->now());
     on_table_changed();
 }
 
 // The alarm is set before each task is dropped, so that a capture's slow destructor holds up no other.
 void shedder::sweep() noexcept {
-    const time_point now = clock_->now();
+    const time_point now = service_.clock->now();
     while (next_look_.load() <= now.time_since_epoch().count()) {
         std::unique_lock lock(mutex_);
         const job_ptr stale(table_.take_stale(now));
@@ -59,8 +59,8 @@ void shedder::on_table_changed() noexcept {
     next_look_.store(next.time_since_epoch().count());
     if (next >= alarm_due_)
         return;
-    if (const time_point due = std::max(next, later(clock_->now(), shortest_shed_pause)); due < alarm_due_)
-        alarm_.set(alarm_due_ = due, backend_.pin());
+    if (const time_point due = std::max(next, later(service_.clock->now(), shortest_shed_pause)); due < alarm_due_)
+        alarm_.set(alarm_due_ = due, service_.self);
 }
 
 } // namespace sluice::detail

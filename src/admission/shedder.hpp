@@ -1,16 +1,17 @@
 #pragma once
 
 #include "admission/shed_table.hpp"
-#include "admission/task_backend.hpp"
 #include "time/alarm.hpp"
 
 namespace sluice::detail {
+
+struct service_parts;
 
 // Sheds the tasks that a shed_table names: before each task starts, and by an alarm while none does.
 class shedder {
 public:
     // Throws std::invalid_argument for bad settings.
-    shedder(shedding settings, task_backend& backend, std::shared_ptr<alarm_clock> timekeeper);
+    shedder(service_parts& service, shedding settings);
 
     // The first is for a job that has been accepted, and the second for when it has started or left.
     void add(job& j) noexcept;
@@ -22,8 +23,7 @@ private:
     void on_alarm() noexcept;
     void on_table_changed() noexcept; // it needs the lock
 
-    task_backend& backend_;
-    const std::shared_ptr<alarm_clock> clock_;
+    service_parts& service_;
     alarm alarm_;
     std::atomic<time_point::rep> next_look_{never.time_since_epoch().count()}; // a copy of the table's
 

@@ -4,10 +4,15 @@
 
 namespace sluice::detail {
 
-shutdown_control::shutdown_control(task_backend& backend, std::function<void()> on_terminated)
-    : backend_(backend), on_terminated_(std::move(on_terminated)) {}
-
-shutdown_control::~shutdown_control() = default;
+job_ptr shutdown_control::shutdown_event() {
+    const std::lock_guard lock(mutex_);
+    if (!shutdown_event_) {
+        shutdown_event_ = new job;
+        if (is_shutdown()) // it has no waiters yet
+            signal(*shutdown_event_);
+    }
+    return shutdown_event_;
+}
 
 void shutdown_control::request(run_state to) noexcept {
     std::unique_lock lock(mutex_);
@@ -26,22 +31,23 @@ void shutdown_control::let_go() noexcept {
     advance(std::move(lock), false);
 }
 
-// The backend learns each state before it is asked what remains. So once it has seen `shutdown`, no task is accepted
+// The service learns each state before it is asked what remains. So once it has seen `shutdown`, no task is accepted
 // behind its answer, and once it has seen `stop`, no worker starts behind it.
 void shutdown_control::advance(std::unique_lock<mutex> lock, bool has_changed) noexcept {
     if (!has_changed && lifecycle_.may_step())
-        has_changed = lifecycle_.step(backend_.remaining());
+        has_changed = lifecycle_.step(steps.remaining());
     if (!has_changed)
         return;
     do {
         state_.store(lifecycle_.state());
-        backend_.enter_state(lifecycle_.state());
-    } while (lifecycle_.step(backend_.remaining()));
+        steps.enter_state(lifecycle_.state());
+    } while (lifecycle_.step(steps.remaining()));
     const bool terminates = lifecycle_.state() == run_state::tidying;
+    const job_ptr event = shutdown_event_;
     lock.unlock();
-
-    backend_.on_state_entered();
-    signal(*shutdown_event_);
+    steps.on_state_entered();
+    if (event)
+        signal(*event);
     if (terminates)
         terminate();
 }
@@ -50,8 +56,7 @@ void shutdown_control::terminate() noexcept {
     const job_ptr event = termination_event_;
     {
         const task_frame terminating(*event); // so that a wait for the termination from in here is refused
-        if (on_terminated_)
-            on_terminated_();
+        steps.on_terminated();
     }
     {
         const std::lock_guard lock(mutex_);

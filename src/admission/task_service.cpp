@@ -1,18 +1,19 @@
 #include <sluice/task_service.hpp>
 
-#include "admission/service_parts.hpp"
+#include "admission/drain.hpp"
 #include "task/task_frame.hpp"
 
 namespace sluice {
 
 using detail::run_state;
+using goal = detail::service_waits::goal;
 
 namespace {
 
 void hand_back(detail::service_parts& service, std::span<task> tasks) noexcept {
     for (task& t : tasks) {
         if (detail::job* j = detail::job_in(t))
-            j->set_handed_back();
+            j->outcome.is_handed_back.store(true);
     }
     if (service.handlers)
         service.handlers->on_handed_back();
@@ -21,7 +22,7 @@ void hand_back(detail::service_parts& service, std::span<task> tasks) noexcept {
 } // namespace
 
 boost::asio::any_io_executor detail::default_executor_of(service_parts* service) {
-    boost::asio::any_io_executor own = service ? service->backend.handler_executor() : nullptr;
+    boost::asio::any_io_executor own = service ? service->waits.handler_executor() : nullptr;
     return own ? std::move(own) : boost::asio::system_executor();
 }
 
@@ -40,20 +41,21 @@ void task_service::shutdown() {
 std::vector<task> task_service::shutdown_now() {
     const auto parts = parts_;
     std::vector<task> left = parts->shutdown_now();
-    std::erase_if(left, [](task& t) { return detail::job_in(t) && detail::job_in(t)->is_permit(); });
+    std::erase_if(left, [](task& t) { return detail::job_in(t) && !detail::job_in(t)->has_body(); });
     hand_back(*parts, left);
     return left;
 }
 
 detail::job_ptr task_service::drain(duration grace) {
-    return std::shared_ptr(parts_)->drain(grace);
+    return start_drain(*std::shared_ptr(parts_), grace);
 }
 
 std::optional<task> task_service::evict_oldest() {
     const auto parts = parts_;
-    std::optional<task> victim = parts->entrance.evict_oldest();
-    if (victim)
-        hand_back(*parts, {&*victim, 1});
+    task victim = parts->entrance.evict();
+    if (!victim)
+        return std::nullopt;
+    hand_back(*parts, {&victim, 1});
     return victim;
 }
 
@@ -63,18 +65,18 @@ void task_service::set_queue_capacity(count capacity) {
 
 void task_service::join() {
     const auto parts = parts_;
-    parts->backend.refuse_own_thread("join()", true);
-    parts->backend.wait_for_no_work();
+    parts->waits.refuse_own_thread("join()", goal::termination);
+    parts->waits.wait_for_no_work();
     parts->shutdown();
     wait_for(*parts->control.termination_event(), detail::milestone::settled);
-    parts->backend.await_handlers();
+    parts->waits.await_handlers();
 }
 
 bool task_service::await_termination(duration timeout) {
     if (is_terminated())
         return true;
-    if (timeout == duration::never() || parts_->backend.refuses_timed_waits())
-        parts_->backend.refuse_own_thread("await_termination()", true);
+    parts_->waits.refuse_own_thread("await_termination()",
+                                    timeout == duration::never() ? goal::termination : goal::termination_or_timeout);
     if (parts_->handlers) // or join() would wait for the caller before it began the shutdown
         parts_->handlers->excuse_caller();
     const detail::job_ptr end = termination_event();
@@ -84,8 +86,8 @@ bool task_service::await_termination(duration timeout) {
 }
 
 void task_service::wait_idle() {
-    parts_->backend.refuse_own_thread("wait_idle()", false);
-    parts_->backend.wait_idle();
+    parts_->waits.refuse_own_thread("wait_idle()", goal::idleness);
+    parts_->waits.wait_idle();
 }
 
 bool task_service::is_shutdown() const noexcept {
@@ -105,11 +107,11 @@ detail::job_ptr task_service::termination_event() const {
 }
 
 void task_service::refuse_own_context(const boost::asio::execution_context* context) const {
-    parts_->backend.refuse_own_context(context);
+    parts_->waits.refuse_own_context(context);
 }
 
 void task_service::refuse_own_coroutine() const {
-    parts_->backend.refuse_own_coroutine();
+    parts_->waits.refuse_own_coroutine();
 }
 
 void task_service::check(const task_options& settings) const {
@@ -117,7 +119,7 @@ void task_service::check(const task_options& settings) const {
 }
 
 void task_service::offer(task&& t) {
-    parts_->entrance.offer(t);
+    parts_->entrance.offer_through(parts_->store, t);
 }
 
 void task_service::offer(task&& t, const task_options& settings, detail::on_refusal refusal) {
@@ -132,7 +134,7 @@ detail::job_ptr task_service::offer_when_room(task t) {
 }
 
 const std::string& task_service::name() const noexcept {
-    return parts_->name;
+    return parts_->name();
 }
 
 statistics task_service::stats() const {
@@ -140,12 +142,7 @@ statistics task_service::stats() const {
 }
 
 std::optional<task_timings> task_service::timings() const {
-    if (!parts_->entrance.has_timings())
-        return std::nullopt;
-    task_timings result = parts_->backend.timings();
-    if (const detail::time_point oldest = parts_->backend.oldest(); oldest != detail::never)
-        result.oldest_queued = parts_->entrance.clock()->now() - oldest;
-    return result;
+    return parts_->entrance.settings.timings ? std::optional(parts_->view.timings()) : std::nullopt;
 }
 
 } // namespace sluice

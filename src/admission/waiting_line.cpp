@@ -42,11 +42,11 @@ job_ptr waiting_line::join(task& t, const std::function<verdict()>& first_try, w
     w->work = std::move(t);
     if (lacks_room(answer)) {
         const job_ptr waiting(job_in(w->work));
-        w->line = std::shared_ptr<waiting_line>(backend_.pin(), this);
+        w->line = std::shared_ptr<waiting_line>(service_.pin(), this);
         w->last_answer = answer;
         w->how = how;
         lock_type lock(mutex_);
-        if (how == waits::blocking || async_waiters_ < max_async_waiters_) {
+        if (how == waits::blocking || async_waiters_ < service_.entrance.settings.max_waiters) {
             async_waiters_ += how == waits::asynchronously;
             intrusive_ptr_add_ref(w.get());
             waiters_.push_back(*w);
@@ -87,9 +87,9 @@ void waiting_line::serve(lock_type lock) noexcept {
         lock.unlock();
         std::optional<verdict> answer;
         try {
-            answer = admission_.accept(w.work, offer_mode::may_line_up);
+            answer = service_.entrance.accept(w.work, offer_mode::may_line_up);
         } catch (...) { // no memory, or a custom queue threw
-            backend_.report(std::current_exception());
+            service_.report(std::current_exception());
         }
         lock.lock();
         being_offered_ = nullptr;
@@ -111,17 +111,17 @@ void waiting_line::dismiss(lock_type& lock, waiter& w, verdict v, errc why) noex
     conclude(w, v, why);
     intrusive_ptr_release(&w);
     if (empty())
-        backend_.on_line_emptied();
+        service_.store.on_line_emptied();
     lock.lock();
 }
 
 // `why` is the waiter's own reason to give up, if it has one. It stands only if the task found no room.
 void waiting_line::conclude(waiter& w, verdict v, errc why) noexcept {
-    const bool is_dealt_with = admission_.settles(w.work, v); // if the task is dead, its future has the news
+    const bool is_dealt_with = service_.entrance.settles(w.work, v); // if the task is dead, its future has the news
     if (!lacks_room(v) || why == errc{})
         why = code_of(v);
     if (!is_dealt_with)
-        admission_.turn_away(w.work, why);
+        service_.entrance.turn_away(w.work, why);
     w.work = {};
     if (is_dealt_with)
         signal(w);

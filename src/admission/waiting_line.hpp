@@ -1,12 +1,12 @@
 #pragma once
 
-#include "admission/task_backend.hpp"
+#include "admission/task_store.hpp"
 
 #include <boost/intrusive/list.hpp>
 
 namespace sluice::detail {
 
-class admission;
+struct service_parts;
 
 // Submitters that wait for room, first come first served: those of async_post and of reject::block_for. One that waits
 // only because its key has no room holds up none of another key.
@@ -14,8 +14,7 @@ class waiting_line {
 public:
     enum class waits : unsigned char { blocking, asynchronously };
 
-    waiting_line(admission& owner, task_backend& backend, std::size_t max_async_waiters) noexcept
-        : admission_(owner), backend_(backend), max_async_waiters_(max_async_waiters) {}
+    explicit waiting_line(service_parts& service) noexcept : service_(service) {}
 
     bool empty() const noexcept { return !has_waiters_.load(); }
     // What to tell a new task that must not overtake those who wait; nothing if it may go ahead.
@@ -26,7 +25,7 @@ public:
     job_ptr join(task& t, const std::function<verdict()>& first_try, waits how);
     // Makes the waiter `j`, which join() returned, give up, unless it has been admitted.
     void leave(job& j, errc why) noexcept;
-    // Offers the waiters' tasks again. To be called whenever the backend's answer may have changed.
+    // Offers the waiters' tasks again. To be called whenever the store's answer may have changed.
     void serve() noexcept {
         if (!empty()) [[unlikely]]
             serve(std::unique_lock(mutex_));
@@ -40,9 +39,7 @@ private:
     void dismiss(lock_type& lock, waiter& w, verdict v, errc why) noexcept;
     void conclude(waiter& w, verdict v, errc why) noexcept;
 
-    admission& admission_;
-    task_backend& backend_;
-    const std::size_t max_async_waiters_;
+    service_parts& service_;
     atomic<bool> has_waiters_{false}; // changes only under `mutex_`
 
     mutex mutex_; // guards the rest, and the waiters' fields

@@ -4,7 +4,7 @@
 #include "compose/serve_client.hpp"
 #include "compose/serve_job.hpp"
 #include "core/counter.hpp"
-#include "limiter/limiter_core.hpp"
+#include "limiter/dispatcher.hpp"
 #include "platform/socket.hpp"
 
 #include <sluice/detail/outcome_reader.hpp>
@@ -29,8 +29,9 @@ constexpr std::chrono::milliseconds longest_pause{100};
 // to read, it stays pending while clients are in the backlog.
 class accept_loop final : public stepper, public std::enable_shared_from_this<accept_loop> {
 public:
-    accept_loop(std::shared_ptr<listener> source, const asio::any_io_executor& executor, limiter_core& sessions)
-        : listener_(std::move(source)), sessions_(sessions.shared_from_this()), intake_(sessions_),
+    accept_loop(std::shared_ptr<listener> source, const asio::any_io_executor& executor, dispatcher& sessions)
+        : listener_(std::move(source)), sessions_(sessions.pin()),
+          shutdown_(sessions.state.parts.control.shutdown_event()), intake_(sessions_),
           users_(asio::use_service<acceptor_users<accept_loop>>(asio::query(executor, asio::execution::context))),
           pause_timer_(executor) {}
 
@@ -60,7 +61,7 @@ private:
     void step(action next, error_code error = {}) {
         if (!job_)
             return;
-        const bool is_shutdown = sessions_->parts().control.is_shutdown();
+        const bool is_shutdown = sessions_->state.parts.control.is_shutdown();
         if (job_->is_cancelled())
             return end(asio::error::operation_aborted);
         if (!listener_->is_open())
@@ -81,7 +82,7 @@ private:
     }
 
     void begin() {
-        job_->shutdown.await(*sessions_->parts().control.shutdown_event());
+        job_->shutdown.await(*shutdown_);
         error_code error;
         listener_->prepare(error);
         if (error)
@@ -105,7 +106,7 @@ private:
     }
 
     void reserve() {
-        reserving_ = outcome_reader(reserve_place(*sessions_));
+        reserving_ = outcome_reader(reservation::request(*sessions_));
         if (reserving_.get()->reached(milestone::finished))
             accept_if_reserved();
         else
@@ -116,7 +117,7 @@ private:
         if (!reserving_.get() || !reserving_.get()->reached(milestone::finished))
             return;
         const outcome_reader reserved = std::move(reserving_);
-        if (!reserved.get()->succeeded()) // the limiter has just been shut down
+        if (!reserved.get()->outcome.succeeded()) // the limiter has just been shut down
             return take_backlog();
         reservation held = std::move(value_of<reservation>(*reserved.get()));
         if (accept([&] { open_reactor(held.executor()); }, [&](accepted_client c) { serve_now(std::move(c), held); }))
@@ -148,8 +149,8 @@ private:
         std::vector<accepted_client> clients;
         clients.reserve(std::min(room, left.capacity));
         const auto open_reactors = [this] {
-            for (std::size_t lane = 0; lane < sessions_->lanes(); ++lane)
-                open_reactor(sessions_->executor(lane));
+            for (std::size_t lane = 0; lane < sessions_->state.lanes.size(); ++lane)
+                open_reactor(sessions_->state.executor(lane));
         };
         const auto keep = [&](accepted_client c) { clients.push_back(std::move(c)); };
         intake_.set_unaccepted(left.waiting);
@@ -185,7 +186,7 @@ private:
             else if (error != asio::error::would_block) // another process, or another loop, may have been first
                 throw boost::system::system_error(error, "cannot accept");
         } catch (...) {
-            sessions_->report(std::current_exception());
+            sessions_->state.parts.report(std::current_exception());
             if (error != asio::error::connection_aborted)
                 return false;
         }
@@ -226,7 +227,7 @@ private:
     void complete(error_code result) noexcept {
         stop_reserving();
         const auto j = std::move(job_);
-        j->shutdown.stop_awaiting(*sessions_->parts().control.shutdown_event());
+        j->shutdown.stop_awaiting(*shutdown_);
         users_.leave(*this);
         listener_.reset();
         j->store(result);
@@ -235,7 +236,8 @@ private:
     }
 
     std::shared_ptr<listener> listener_;
-    const std::shared_ptr<limiter_core> sessions_;
+    const std::shared_ptr<dispatcher> sessions_;
+    const job_ptr shutdown_;
     intake intake_;
     acceptor_users<accept_loop>& users_;
     asio::any_io_executor strand_;
@@ -251,7 +253,7 @@ private:
 
 } // namespace
 
-job_ptr start_serving(std::shared_ptr<listener> source, const asio::any_io_executor& executor, limiter_core& sessions) {
+job_ptr start_serving(std::shared_ptr<listener> source, const asio::any_io_executor& executor, dispatcher& sessions) {
     return std::make_shared<accept_loop>(std::move(source), executor, sessions)->start(executor);
 }
 

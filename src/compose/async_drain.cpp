@@ -1,6 +1,6 @@
 #include <sluice/async_drain.hpp>
 
-#include "admission/service_parts.hpp"
+#include "admission/drain.hpp"
 #include "core/report.hpp"
 
 namespace sluice::detail {
@@ -14,7 +14,7 @@ public:
         reports_.reserve(services.size());
         for (task_service* service : services) {
             service_parts& parts = parts_of(*service);
-            turns_.push_back({parts.backend.pin(), later(parts.entrance.clock()->now(), grace)});
+            turns_.push_back({parts.pin(), later(parts.clock->now(), grace)});
         }
     }
 
@@ -42,9 +42,9 @@ private:
     job_ptr begin_drain(service_parts& service, time_point deadline) noexcept {
         if (is_cancelled_.load())
             return nullptr;
-        const duration left = is_overdue_ ? duration() : duration(between(service.entrance.clock()->now(), deadline));
+        const duration left = is_overdue_ ? duration() : duration(between(service.clock->now(), deadline));
         job_ptr drain;
-        if (!persist(service.name, [&] { drain = service.drain(left); }))
+        if (!persist(service.name(), [&] { drain = start_drain(service, left); }))
             return nullptr;
         {
             const std::lock_guard lock(mutex_);
@@ -58,7 +58,7 @@ private:
     static drain_report report_without_drain(service_parts* service) noexcept {
         drain_report report{.clean = !service || service->control.state() == run_state::terminated};
         if (!report.clean)
-            persist(service->name, [&] { report.still_running = service->backend.running_labels(); });
+            persist(service->name(), [&] { report.still_running = service->view.running_labels(); });
         return report;
     }
 
@@ -94,13 +94,13 @@ private:
 
 void refuse_own_coroutine(std::span<task_service* const> services) {
     for (task_service* service : services)
-        parts_of(*service).backend.refuse_own_coroutine();
+        parts_of(*service).waits.refuse_own_coroutine();
 }
 
 job_ptr drain_all(std::span<task_service* const> services, duration grace,
                   const boost::asio::execution_context* completion_context) {
     for (task_service* service : services)
-        parts_of(*service).backend.refuse_own_context(completion_context);
+        parts_of(*service).waits.refuse_own_context(completion_context);
     const boost::intrusive_ptr<drain_all_job> j(new drain_all_job(services, grace));
     j->start();
     j->drain_next();

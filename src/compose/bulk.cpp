@@ -56,15 +56,15 @@ std::size_t run_any(service_parts& service, const std::vector<job_ptr>& jobs, du
         throw_invalid_argument("invoke_any", "needs at least one callable, but the range is empty");
     const auto set = std::make_shared<job_set>(job_set::rule::first_success);
     for (const job_ptr& j : jobs) // the call is there to pass over failures
-        j->mark_read();
+        j->outcome.mark_read();
     run(service, *set, jobs, never, deadline_after(timeout));
     job_ptr decider = set->conclude();
     // The deadline may have come between a success and the set's hearing of it.
-    const auto winner = std::find_if(jobs.begin(), jobs.end(), [](const job_ptr& j) { return j->succeeded(); });
-    if (winner != jobs.end() && !(decider && decider->succeeded()))
+    const auto winner = std::find_if(jobs.begin(), jobs.end(), [](const job_ptr& j) { return j->outcome.succeeded(); });
+    if (winner != jobs.end() && !(decider && decider->outcome.succeeded()))
         decider = *winner;
-    const auto was_cut_short = [](const job_ptr& j) { return j->error() == errc::cancelled; };
-    if (!decider || (!decider->succeeded() && std::any_of(jobs.begin(), jobs.end(), was_cut_short)))
+    const auto was_cut_short = [](const job_ptr& j) { return j->outcome.error() == errc::cancelled; };
+    if (!decider || (!decider->outcome.succeeded() && std::any_of(jobs.begin(), jobs.end(), was_cut_short)))
         throw_error(errc::timed_out, "invoke_any");
     return static_cast<std::size_t>(std::find(jobs.begin(), jobs.end(), decider) - jobs.begin());
 }

@@ -47,8 +47,8 @@ private:
     void on_settled(input& in) noexcept override {
         const bool is_recovery = on_success_ != nullptr;
         inherit_failures(in);
-        result().prefer_failures(context_->failures());
-        if (in.source().succeeded() != is_recovery)
+        result().outcome.prefer_failures(context_->failures());
+        if (in.source().outcome.succeeded() != is_recovery)
             return with_executor([this](const asio::any_io_executor& executor) { post(executor); });
         if (is_recovery)
             pass_value(in, on_success_);
@@ -116,7 +116,7 @@ public:
 
 private:
     void on_settled(input& in) noexcept override {
-        in.source().succeeded() ? pass_value(in, transfer_) : pass_failure(in);
+        in.source().outcome.succeeded() ? pass_value(in, transfer_) : pass_failure(in);
     }
 
     void on_result_finished() noexcept override { release(input_); }
@@ -141,7 +141,7 @@ public:
 
 private:
     void on_settled(input& in) noexcept override {
-        if (!in.source().succeeded())
+        if (!in.source().outcome.succeeded())
             return pass_failure(in);
         if (&in == &inner_)
             return pass_value(in, transfer_);
@@ -166,7 +166,7 @@ private:
 
     void on_result_finished() noexcept override {
         release(outer_);
-        if (outer_.source().reached(milestone::decided) && outer_.source().succeeded() && holds_inner())
+        if (outer_.source().reached(milestone::decided) && outer_.source().outcome.succeeded() && holds_inner())
             arrive();
         arrive();
     }

@@ -40,7 +40,7 @@ void dependency::input::give_up(bool cancels, bool interrupts) noexcept {
 
 std::exception_ptr dependency::input::exception() const noexcept {
     try {
-        return shared_ ? source_->exception() : source_->take_exception();
+        return shared_ ? source_->outcome.exception() : source_->outcome.take_exception();
     } catch (...) {
         return std::current_exception();
     }
@@ -57,20 +57,20 @@ void dependency::take_step() noexcept {
 
 void dependency::release(input& in) const noexcept {
     if (!in.source().reached(milestone::settled))
-        in.give_up(result_->error() == errc::cancelled, result_->stop_requested());
+        in.give_up(result_->outcome.error() == errc::cancelled, result_->stop.requested());
 }
 
 // A source that was cancelled may still be in the hands of a thread that is offering it.
 void dependency::inherit_failures(const input& in) const noexcept {
-    if (in.source().error() == errc{})
-        result_->prefer_failures(in.source().failures());
+    if (in.source().outcome.error() == errc{})
+        result_->outcome.prefer_failures(in.source().outcome.failures());
 }
 
 void dependency::pass_failure(const input& in) const noexcept {
     if (!result_->start())
         return;
     inherit_failures(in);
-    end_without_body(*result_, in.exception(), in.source().error());
+    end_without_body(*result_, in.exception(), in.source().outcome.error());
 }
 
 void dependency::pass_value(const input& in, value_transfer transfer) const noexcept {

@@ -75,7 +75,7 @@ void job_set::retire(member& m, bool counts) noexcept {
     job_ptr replaced; // like the member, released after the lock
     lock_type lock(mutex_);
     m.unlink();
-    const bool succeeded = counts && m.work->succeeded();
+    const bool succeeded = counts && m.work->outcome.succeeded();
     if (counts && rule_ == rule::in_order) {
         settled_.push_back(*owner.release());
     } else if (counts && !is_cancelled_ &&
@@ -239,12 +239,12 @@ void job_set::release_async_waiters(lock_type& lock) noexcept {
         const job_ptr decider = std::exchange(decider_, nullptr);
         is_cancelled_ = false;
         lock.unlock();
-        std::exception_ptr error = decider ? decider->take_exception() : nullptr;
+        std::exception_ptr error = decider ? decider->outcome.take_exception() : nullptr;
         for (const auto& j : released) {
-            if (decider && decider->error() == errc{})
-                j->prefer_failures(decider->failures());
+            if (decider && decider->outcome.error() == errc{})
+                j->outcome.prefer_failures(decider->outcome.failures());
             else // a refusal is no failure that anyone need hear of
-                j->mark_read();
+                j->outcome.mark_read();
             if (static_cast<async_waiter&>(*j).interrupted && !decider)
                 j->cancel(errc::cancelled, false);
             else

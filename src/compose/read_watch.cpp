@@ -1,7 +1,7 @@
 #include <sluice/detail/read_watch.hpp>
 
 #include "compose/step_waker.hpp"
-#include "limiter/limiter_core.hpp"
+#include "limiter/dispatcher.hpp"
 
 #include <sluice/detail/block_allocator.hpp>
 
@@ -46,8 +46,8 @@ private:
 // once.
 class timed_read final : public read_watch, public stepper, public std::enable_shared_from_this<timed_read> {
 public:
-    timed_read(stream_view source, limiter_core& sessions, duration idle)
-        : source_(std::move(source)), sessions_(sessions.shared_from_this()), clock_(sessions.parts().entrance.clock()),
+    timed_read(stream_view source, dispatcher& sessions, duration idle)
+        : source_(std::move(source)), sessions_(sessions.pin()), clock_(sessions.state.parts.clock),
           began_(clock_->now()), idle_(idle) {
         clock_->start();
     }
@@ -105,7 +105,7 @@ private:
         try {
             if (!is_cancelled_.load() && (await_deadline() || await_input()))
                 return;
-            verdict_ = sessions_->patience().current().limit <= idle_ ? errc::shut_down : errc::timed_out;
+            verdict_ = sessions_->state.patience.current().limit <= idle_ ? errc::shut_down : errc::timed_out;
         } catch (const std::bad_alloc&) {
             verdict_ = asio::error::no_memory;
         }
@@ -114,7 +114,7 @@ private:
 
     // Each of these two sets a reminder, or returns false if there is nothing to wait for.
     bool await_deadline() {
-        read_patience::terms terms = sessions_->patience().current();
+        read_patience::terms terms = sessions_->state.patience.current();
         const time_point due = std::max(later(began_, std::min(idle_, terms.limit)), extended_to_);
         if (due <= clock_->now())
             return false;
@@ -144,7 +144,7 @@ private:
     }
 
     const stream_view source_;
-    const std::shared_ptr<limiter_core> sessions_;
+    const std::shared_ptr<dispatcher> sessions_;
     const std::shared_ptr<alarm_clock>& clock_;
     const time_point began_;
     const duration idle_;
@@ -162,7 +162,7 @@ private:
 
 } // namespace
 
-std::shared_ptr<read_watch> read_watch::make(stream_view source, limiter_core& sessions, duration idle,
+std::shared_ptr<read_watch> read_watch::make(stream_view source, dispatcher& sessions, duration idle,
                                              asio::cancellation_slot caller) {
     auto watch = std::allocate_shared<timed_read>(block_allocator<timed_read>(), std::move(source), sessions, idle);
     if (caller.is_connected())

@@ -1,7 +1,7 @@
 #include "compose/serve_client.hpp"
 
 #include "compose/plain_strand.hpp"
-#include "limiter/limiter_core.hpp"
+#include "limiter/dispatcher.hpp"
 #include "limiter/permit_job.hpp"
 
 #include <boost/asio/post.hpp>
@@ -22,16 +22,18 @@ void post_callback(accepted_client client, const asio::any_io_executor& lane, pe
     if (!lane) // the limiter has been destroyed
         return;
     // A loop with one thread is serial already, and a strand would cost every operation of the connection.
-    const asio::any_io_executor executor = client.sessions->has_serial_loops()
-                                               ? asio::prefer(lane, asio::execution::blocking.possibly)
-                                               : make_plain_strand(lane);
+    std::unique_lock lock(client.sessions->state.lock);
+    const bool is_serial = client.sessions->state.lanes.has_serial_loops();
+    lock.unlock();
+    const asio::any_io_executor executor =
+        is_serial ? asio::prefer(lane, asio::execution::blocking.possibly) : make_plain_strand(lane);
     asio::post(executor, [client = std::move(client), executor, granted = std::move(granted)]() mutable {
         try {
             // As with a task, none begins after shutdown_now().
-            if (granted && client.sessions->parts().control.state() < run_state::stop)
+            if (granted && client.sessions->state.parts.control.state() < run_state::stop)
                 client.source->serve(std::move(client.socket), executor, std::move(granted));
         } catch (...) {
-            client.sessions->report(std::current_exception());
+            client.sessions->state.parts.report(std::current_exception());
         }
     });
 }
@@ -45,13 +47,14 @@ public:
 private:
     void wake() noexcept override {
         const std::unique_ptr<awaiting_permit> self(this);
-        const std::shared_ptr<limiter_core> sessions = client_.sessions;
+        const std::shared_ptr<dispatcher> sessions = client_.sessions;
         permit granted = permit_job::await(*wanted_);
         try {
-            if (const call_guard::pass context_exists(sessions->watch().executor_guard()); context_exists && granted)
-                post_callback(std::move(client_), sessions->executor(wanted_->lane()), std::move(granted));
+            if (const call_guard::pass context_exists(sessions->state.watch->executor_guard());
+                context_exists && granted)
+                post_callback(std::move(client_), sessions->state.executor(wanted_->lane()), std::move(granted));
         } catch (...) {
-            sessions->report(std::current_exception());
+            sessions->state.parts.report(std::current_exception());
         }
     }
 
@@ -82,11 +85,11 @@ void serve_in_turn(std::vector<accepted_client> clients, intake& line) noexcept 
         for (accepted_client& client : clients) {
             if (!client.source || !(takes_silent || client.socket.has_input()))
                 continue;
-            const std::shared_ptr<limiter_core> sessions = client.sessions;
+            const std::shared_ptr<dispatcher> sessions = client.sessions;
             try {
                 line_up(std::move(client), line);
             } catch (...) {
-                sessions->report(std::current_exception());
+                sessions->state.parts.report(std::current_exception());
             }
         }
     }

@@ -3,9 +3,9 @@
 // How an accepted client gets to the handler of async_serve, as a task of the limiter.
 
 #include "limiter/intake.hpp"
+#include "limiter/reservation.hpp"
 
 #include <sluice/detail/listener.hpp>
-#include <sluice/detail/reservation.hpp>
 
 #include <vector>
 
@@ -13,7 +13,7 @@ namespace sluice::detail {
 
 struct accepted_client {
     std::shared_ptr<listener> source;
-    std::shared_ptr<limiter_core> sessions;
+    std::shared_ptr<dispatcher> sessions;
     connection socket;
 };
 

@@ -21,7 +21,7 @@ void task_group::add(const detail::job_ptr& j, const task_options& settings) {
 void task_group::wait() {
     jobs_->wait(detail::never);
     if (const detail::job_ptr failed = jobs_->conclude())
-        std::rethrow_exception(failed->take_exception());
+        std::rethrow_exception(failed->outcome.take_exception());
 }
 
 void task_group::cancel() noexcept {

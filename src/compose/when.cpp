@@ -21,7 +21,7 @@ public:
             inputs_[i].hold(*readers[i]);
         for (input& in : inputs_) {
             if (transfer_) // when_any is there to pass over failures
-                in.source().mark_read();
+                in.source().outcome.mark_read();
         }
         for (input& in : inputs_)
             in.wait(*this);
@@ -32,7 +32,7 @@ public:
 
 private:
     void on_settled(input& in) noexcept override {
-        const bool succeeded = in.source().succeeded();
+        const bool succeeded = in.source().outcome.succeeded();
         const bool decides_early = succeeded == (transfer_ != nullptr);
         if (decides_early ? is_decided_.exchange(true) : pending_.fetch_sub(1) != 1)
             return;

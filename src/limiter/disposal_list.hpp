@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/call_guard.hpp"
+#include "core/counter.hpp"
 
 #include <sluice/detail/spin_lock.hpp>
 #include <sluice/detail/task_handle.hpp>
@@ -16,7 +17,12 @@ public:
     using lock_type = std::unique_lock<spin_lock>;
 
     bool empty() const noexcept { return tasks_.empty(); }
-    std::size_t size() const noexcept { return tasks_.size(); }
+    // They are for the first lane, unless that seems to be blocked.
+    bool are_for(std::size_t lane) const noexcept { return tasks_.size() > (lane == 0 ? 0 : few / 2); }
+    // If the executor is blocked, tasks would go on arriving, expiring and leaving their captures here without bound.
+    bool are_too_many(std::size_t limit, std::size_t capacity) const noexcept {
+        return tasks_.size() > few && excess(tasks_.size() - few, limit) > capacity;
+    }
     // Whether a thread is dropping tasks, whose captures may be neither in the queue nor here yet.
     bool expects_more() const noexcept { return dropping_ > 0; }
     bool is_at_rest() const noexcept { return empty() && dropping_ == 0 && destroying_ == 0; }
@@ -49,6 +55,8 @@ public:
     }
 
 private:
+    static constexpr std::size_t few = 32;
+
     std::list<task> tasks_;
     unsigned dropping_ = 0; // these two count threads
     unsigned destroying_ = 0;

@@ -6,14 +6,14 @@
 
 namespace sluice::detail {
 
-class limiter_core;
+class dispatcher;
 
 // The right to give a limiter tasks after its shutdown: those of the clients that were already in a backlog. While one
 // is open, only a stop ends the limiter.
 class intake {
 public:
     // It is not open if the limiter has stopped, or is about to.
-    explicit intake(std::shared_ptr<limiter_core> core) noexcept;
+    explicit intake(std::shared_ptr<dispatcher> limiter) noexcept;
     intake(const intake&) = delete;
     ~intake() { close(); }
 
@@ -28,7 +28,7 @@ public:
     void set_unaccepted(std::size_t clients) noexcept;
 
 private:
-    std::shared_ptr<limiter_core> core_; // null once closed
+    std::shared_ptr<dispatcher> limiter_; // null once closed
     unsigned unaccepted_ = 0;
 };
 

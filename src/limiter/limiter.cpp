@@ -34,14 +34,14 @@ limiter::limiter(std::vector<detail::limiter_target> targets, limiter_options se
         detail::throw_invalid_argument("on_reject",
                                        "must take (task, error_code) on a limiter, which is no executor_service");
     detail::rejection_policy on_reject = std::move(handler.policy_);
-    const auto core = detail::limiter_core::make(std::move(targets), std::move(settings), std::move(on_reject),
+    const auto made = detail::limiter_core::make(std::move(targets), std::move(settings), std::move(on_reject),
                                                  clock ? clock->time_ : detail::alarm_clock::real());
-    core_ = core.get();
-    parts_ = {core, &core->parts()};
+    dispatcher_ = made.get();
+    parts_ = made->state.parts.pin();
 }
 
 limiter::~limiter() {
-    core_->close();
+    detail::limiter_core::close(*dispatcher_);
 }
 
 detail::job_ptr limiter::acquire(const task_options& settings) {
@@ -53,11 +53,12 @@ permit limiter::try_acquire(const task_options& settings) {
 }
 
 void limiter::set_limit(count limit) {
-    core_->set_limit(detail::checked_limit(limit, "limit"));
+    dispatcher_->set_limit(detail::at_least_one(limit, "limit"));
 }
 
 std::size_t limiter::limit() const {
-    return core_->limit();
+    const std::lock_guard lock(dispatcher_->state.lock);
+    return dispatcher_->state.slots.limit();
 }
 
 } // namespace sluice

@@ -1,7 +1,4 @@
-#include "limiter/limiter_run.hpp"
-
-#include "core/report.hpp"
-#include "limiter/limiter_core.hpp"
+#include "limiter/dispatcher.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -10,31 +7,36 @@ namespace {
 class limiter_coroutine_run final : public limiter_run {
 public:
     explicit limiter_coroutine_run(limiter_run& batch_run) noexcept
-        : limiter_run(batch_run.core(), finisher::itself), batch_run_(&batch_run) {}
+        : limiter_run(batch_run.limiter, finisher::itself), batch_run_(&batch_run) {}
 
 private:
     boost::asio::any_io_executor executor() override {
-        boost::asio::any_io_executor lane = core().executor(batch_run_->about.held.lane);
+        boost::asio::any_io_executor lane = limiter.state.executor(batch_run_->held.lane);
         if (!lane) // the limiter was destroyed just as the task began
-            throw_error(errc::shut_down, "limiter " + in_quotes(core().parts().name));
+            throw_error(errc::shut_down, "limiter " + in_quotes(limiter.state.parts.name()));
         return lane;
     }
 
     void outlasts_launch() noexcept override {
-        core().replace(*std::exchange(batch_run_, nullptr), *this);
-        guest_.task = about.task;
-        if ((host_ = core().host()))
-            host_->add_guest(guest_);
+        limiter_state& state = limiter.state;
+        std::unique_lock lock(state.lock);
+        state.active.replace(*batch_run_, *this);
+        held = batch_run_->held;
+        progress = std::exchange(std::exchange(batch_run_, nullptr)->progress, stage::over);
+        lock.unlock();
+        if (state.is_on_service && (host_ = state.watch->service()))
+            host_->add_guest(guest_, *task);
     }
 
     void resuming(job&) noexcept override {
         if (!batch_run_) // else the batch has counted it
-            resumed_.emplace(core());
+            resumed_.emplace(limiter);
     }
-    void suspending() noexcept override { resumed_.reset(); }
 
+    void suspending() noexcept override { resumed_.reset(); }
     limiter_run& current() noexcept { return batch_run_ ? *batch_run_ : *this; }
     void returned(const run_result& result) noexcept override { current().limiter_run::returned(result); }
+
     void ended(run_result result) noexcept override {
         current().limiter_run::ended(std::move(result));
         if (host_)
@@ -44,7 +46,7 @@ private:
     limiter_run* batch_run_; // until the coroutine first suspends
     std::optional<inside_task> resumed_;
     std::shared_ptr<service_host> host_; // while the task is its guest
-    service_host::guest guest_;
+    active_task guest_;
 };
 
 } // namespace
@@ -52,28 +54,29 @@ private:
 void limiter_run::skipped(errc why) noexcept {
     skipped_for = fate_of(why);
     if (finisher_ == finisher::itself)
-        core_->finish(*this);
+        limiter.finish(*this);
 }
 
-// The slot is given back before the future settles, so whoever waits for that finds it free.
+// The slot is given back before the future settles, so whoever waits for that finds it free. It is not granted again
+// from here, so that the next task usually finds this one's future settled.
 void limiter_run::returned(const run_result& result) noexcept {
     failed = result.failed;
-    if (about.task->has_future())
-        core_->release_slot(*this);
+    if (task->outcome.has_future) {
+        const std::lock_guard lock(limiter.state.lock);
+        limiter.state.advance(*this, stage::settling);
+    }
 }
 
 void limiter_run::ended(run_result result) noexcept {
     failed = result.failed;
-    if (result.timed_out)
-        core_->parts().tally.timed_out();
     if (result.unclaimed)
-        core_->report(std::move(result.unclaimed));
+        limiter.state.parts.report(std::move(result.unclaimed));
     if (finisher_ == finisher::itself)
-        core_->finish(*this);
+        limiter.finish(*this);
 }
 
-overload_control* limiter_run::overload() noexcept {
-    return &core_->parts().entrance.overload();
+run_supervisor* limiter_run::supervisor() noexcept {
+    return &limiter.state.parts.rules;
 }
 
 std::unique_ptr<coroutine_observer> limiter_run::for_coroutine() {

@@ -1,16 +1,18 @@
 #include "limiter/permit_job.hpp"
 
-#include "limiter/limiter_core.hpp"
+#include "limiter/dispatcher.hpp"
+
+#include <boost/polymorphic_cast.hpp>
 
 namespace sluice {
 
 void permit::release() noexcept {
     if (const detail::job_ptr j = std::move(job_))
-        static_cast<detail::permit_job&>(*j).end();
+        boost::polymorphic_downcast<detail::permit_job&>(*j).end();
 }
 
 std::stop_token permit::get_stop_token() const {
-    return job_ ? static_cast<detail::permit_job&>(*job_).permit_token() : std::stop_token();
+    return job_ ? boost::polymorphic_downcast<detail::permit_job&>(*job_).permit_token() : std::stop_token();
 }
 
 namespace detail {
@@ -31,7 +33,7 @@ job_ptr permit_job::offer(service_parts& service, const task_options& settings, 
 
 permit permit_job::await(job& answer) noexcept {
     wait_until_finished(answer);
-    return answer.succeeded() ? std::move(value_of<permit>(answer)) : permit();
+    return answer.outcome.succeeded() ? std::move(value_of<permit>(answer)) : permit();
 }
 
 void permit_job::begin() noexcept {
@@ -43,7 +45,7 @@ void permit_job::begin() noexcept {
         finish();
         return;
     }
-    timeout_->on_limiter_stop.emplace(run_->core().stop_token(), stop_job{this});
+    timeout_->on_limiter_stop.emplace(run_->limiter.state.context.stop, stop_job{this});
     if (const auto waiting = std::move(timeout_->answer); waiting->start()) {
         waiting->store(std::move(granted));
         waiting->finish();
@@ -51,21 +53,23 @@ void permit_job::begin() noexcept {
 }
 
 void permit_job::end() noexcept {
-    if (!timeout_)
+    if (!timeout_) {
+        tell_supervisor(*this, *run_);
         return run_->ended({});
+    }
     timeout_->on_limiter_stop.reset();
     end_run(*this, nullptr, *run_, nullptr);
 }
 
 // Only the limiter can stop a permit that has no timeout, so that needs no token of its own.
 std::stop_token permit_job::permit_token() {
-    return timeout_ ? stop_token() : run_->core().stop_token();
+    return timeout_ ? stop.token() : run_->limiter.state.context.stop;
 }
 
 // If there is still a ticket, the job has ended without a slot.
 void permit_job::destroy_callable() noexcept {
     if (const auto waiting = timeout_ ? std::move(timeout_->answer) : nullptr)
-        waiting->cancel(error(), false);
+        waiting->cancel(outcome.error(), false);
 }
 
 } // namespace detail

@@ -13,7 +13,7 @@ namespace sluice::detail {
 // An acquire waits for a job whose value is the permit. That is usually this one, which so finishes as the task begins.
 class permit_job final : public value_job<permit> {
 public:
-    permit_job() noexcept { set_has_future(false); }
+    permit_job() noexcept { outcome.has_future = false; }
 
     // Offers a new one to `service`, and returns the job to wait for.
     static job_ptr offer(service_parts& service, const task_options& settings, offer_mode mode);
@@ -21,13 +21,13 @@ public:
     static permit await(job& answer) noexcept;
 
     // Under the limiter's lock, as the job leaves the table.
-    limiter_run& make_run(limiter_core& core) noexcept { return run_.emplace(core, limiter_run::finisher::itself); }
+    limiter_run& make_run(dispatcher& limiter) noexcept { return run_.emplace(limiter, limiter_run::finisher::itself); }
     // Then, with no lock held. Gives the permit to the acquire, unless the job has been cancelled or is overdue.
     void begin() noexcept;
     void end() noexcept;
     std::stop_token permit_token();
     // Once it has its slot.
-    std::size_t lane() const noexcept { return run_->about.held.lane; } // NOLINT(bugprone-unchecked-optional-access)
+    std::size_t lane() const noexcept { return run_->held.lane; } // NOLINT(bugprone-unchecked-optional-access)
 
 private:
     // A job with a timeout must go on running for that to stop it, so its acquire waits for one of these instead.
@@ -46,7 +46,6 @@ private:
         std::optional<std::stop_callback<stop_job>> on_limiter_stop;
     };
 
-    bool is_permit() const noexcept override { return true; }
     void interrupt(bool) noexcept override { cancel_unstarted(errc::cancelled); }
     void destroy_callable() noexcept override;
 

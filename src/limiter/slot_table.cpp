@@ -13,18 +13,12 @@ std::size_t capacity_of(const queue_settings& queue) {
 
 } // namespace
 
-std::size_t checked_limit(count value, const char* setting) {
-    if (value.value(setting) == 0)
-        throw_invalid_argument(setting, "must be at least 1");
-    return value.value();
-}
-
 slot_table::slot_table(const limiter_options& settings, std::size_t lanes, time_point now)
-    : limit_(checked_limit(settings.limit, "limit")), capacity_(capacity_of(settings_of(settings.queue))),
+    : limit_(at_least_one(settings.limit, "limit")), capacity_(capacity_of(settings_of(settings.queue))),
       takes_keys_(settings_of(settings.queue).is_plain_fifo()),
       order_(settings_of(settings.queue).make_order ? settings_of(settings.queue).make_order() : nullptr),
       rate_(settings.rate ? std::make_unique<token_bucket>(*settings.rate, now) : nullptr),
-      keys_(checked_limit(settings.limit_per_key.value_or(SIZE_MAX), "limit_per_key"),
+      keys_(at_least_one(settings.limit_per_key.value_or(SIZE_MAX), "limit_per_key"),
             settings.queue_per_key.value_or(SIZE_MAX).value("queue_per_key")),
       lanes_(lanes) {
     if (!takes_keys_ && (settings.limit_per_key || settings.queue_per_key))

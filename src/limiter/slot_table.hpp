@@ -1,6 +1,6 @@
 #pragma once
 
-#include "admission/task_backend.hpp"
+#include "admission/task_store.hpp"
 #include "limiter/key_queue.hpp"
 #include "limiter/token_bucket.hpp"
 
@@ -9,6 +9,11 @@
 #include <optional>
 
 namespace sluice::detail {
+
+// A permit is the only task of a limiter that has no body. `j` may be null.
+inline bool is_permit(const job* j) noexcept {
+    return j && !j->has_body();
+}
 
 // A limiter's decisions: who has a slot, and who gets the next. It has no threads, locks or clocks.
 //
@@ -19,6 +24,7 @@ public:
     // Throws std::invalid_argument naming the setting that is wrong.
     slot_table(const limiter_options& settings, std::size_t lanes, time_point now);
 
+    bool takes_keys() const noexcept { return takes_keys_; }
     std::size_t limit() const noexcept { return limit_; }
     void set_limit(std::size_t limit) noexcept { limit_ = limit; }
     std::size_t capacity() const noexcept { return capacity_; }
@@ -111,13 +117,10 @@ private:
     std::uint64_t accepted_ = 0;
 };
 
-// The limit that `value` gives. Throws std::invalid_argument naming `setting` if it is below 1.
-std::size_t checked_limit(count value, const char* setting);
-
 // These are on the path of every task.
 
-inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host,
-                                                      offer_mode mode, time_point now) {
+inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode,
+                               time_point now) {
     job* const j = job_in(t);
     key_state& key = key_for(j);
     const bool starts = has_free_slot(now) && keys_.may_start(key);
@@ -130,12 +133,11 @@ inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, jo
     verdict v = verdict::accepted;
     if (!starts && keys_.is_full(key))
         v = verdict::key_full;
-    else if (!starts && (mode == offer_mode::at_once || waiting_ >= capacity_ || (order_ && !order_->try_push(*entry))))
-        v = verdict::queue_full;
-    else if (j && !j->enter(host))
-        v = verdict::dead;
-    if (v == verdict::dead && !starts && order_)
-        order_->erase(*entry);
+    else if (const entry_result r =
+                 enter_queue(*entry, t, host, starts || (mode != offer_mode::at_once && waiting_ < capacity_),
+                             starts ? nullptr : order_.get());
+             r != entry_result::queued)
+        v = r == entry_result::full ? verdict::queue_full : verdict::dead;
     if (v != verdict::accepted) {
         keys_.forget_if_unused(key);
         return v;
@@ -187,8 +189,7 @@ inline void slot_table::release(slot held) noexcept {
 }
 
 inline entry_line& slot_table::line_of(limiter_entry& entry) noexcept {
-    const job* j = job_in(entry.work);
-    return j && j->is_permit() ? ready_permits_ : lanes_[entry.held.lane].ready;
+    return is_permit(job_in(entry.work)) ? ready_permits_ : lanes_[entry.held.lane].ready;
 }
 
 inline void slot_table::give_slot(limiter_entry& entry, slot held) noexcept {

@@ -18,8 +18,9 @@ class token_bucket {
 public:
     // Throws std::invalid_argument naming the field that is wrong.
     token_bucket(const rate& settings, time_point now)
-        : earning_(at_least_one(settings.starts, "rate.starts")), cost_(static_cast<amount>(settings.per.count())),
-          most_(at_least_one(settings.burst, "rate.burst") * cost_), credit_(most_), at_(now) {
+        : earning_(static_cast<amount>(at_least_one(settings.starts, "rate.starts"))),
+          cost_(static_cast<amount>(settings.per.count())),
+          most_(static_cast<amount>(at_least_one(settings.burst, "rate.burst")) * cost_), credit_(most_), at_(now) {
         if (settings.per.count() <= 0)
             throw_invalid_argument("rate.per", "must be above zero");
     }
@@ -50,12 +51,6 @@ private:
     using amount = long double; // exact up to 2^64, and it cannot overflow
 
     static constexpr amount longest_delay = 20'000'000; // that is made up for, in nanoseconds
-
-    static amount at_least_one(count n, const char* setting) {
-        if (n.value(setting) == 0)
-            throw_invalid_argument(setting, "must be at least 1");
-        return static_cast<amount>(n.value());
-    }
 
     amount earning_;
     amount cost_;

@@ -23,11 +23,8 @@ io_pool_options checked(io_pool_options settings) {
         settings.name = "io";
     if (!settings.loops)
         settings.loops = available_cpus();
-    if (settings.loops->value("loops") == 0)
-        throw_invalid_argument("loops", "must be at least 1");
-    if (settings.threads_per_loop.value("threads_per_loop") == 0)
-        throw_invalid_argument("threads_per_loop", "must be at least 1");
-    if (settings.threads_per_loop.value() > most_threads_on_linux / settings.loops->value())
+    if (const std::size_t loops = at_least_one(*settings.loops, "loops");
+        at_least_one(settings.threads_per_loop, "threads_per_loop") > most_threads_on_linux / loops)
         throw_invalid_argument("loops times threads_per_loop", "is more threads than a process can have");
     return settings;
 }

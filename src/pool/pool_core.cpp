@@ -151,7 +151,7 @@ void pool_core::post_deferred(pool_worker& w) noexcept {
 // A function needs no place in the context_watch, since stop() finds it in the queue.
 task pool_core::hosted(task t) {
     if (!holds_coroutine(t)) {
-        job_in(t)->prefer_failures(dependents().failures());
+        job_in(t)->outcome.prefer_failures(dependents().failures());
         return t;
     }
     entrust(context(), t);
@@ -160,7 +160,7 @@ task pool_core::hosted(task t) {
 
 void pool_core::make_helpable(job& j) {
     if (j.is_coroutine()) // a waiter never runs one, so it needs to know when nobody else can
-        j.set_owner(std::shared_ptr<task_owner>(shared_from_this(), &tasks_));
+        j.settings.set_owner(std::shared_ptr<task_owner>(shared_from_this(), &tasks_));
     else
         j.set_home(tasks_);
 }

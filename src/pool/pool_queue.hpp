@@ -57,7 +57,7 @@ public:
     }
 
     void set_aside(task&& t) noexcept {
-        if (job* j = job_in(t); j && j->has_future())
+        if (job* j = job_in(t); j && j->outcome.has_future)
             return job_ptr(j)->lose_executor();
         persist("a thread_pool", [&] {
             const std::lock_guard lock(unrun_mutex_);

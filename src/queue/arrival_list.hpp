@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/stamp.hpp"
+#include "queue/task_queue.hpp"
 #include "task/job_container.hpp"
 #include "task/job_details.hpp"
 
@@ -9,6 +9,8 @@
 #include <boost/intrusive/list.hpp>
 
 namespace sluice::detail {
+
+using entry_result = task_queue::result;
 
 // For a node that is never asked whether it is in a list, and so need not be cleared as it leaves one.
 using plain_link = boost::intrusive::link_mode<boost::intrusive::normal_link>;
@@ -20,11 +22,23 @@ struct task_node : recycled, queued_facts, plain_hook {
     explicit task_node(task& t) noexcept {
         priority = priority_of(closure_of(t));
         if (const job* j = job_in(t))
-            label = j->label();
+            label = j->settings.label();
     }
 
     closure work;
 };
+
+// Makes `host` the host of a task that is to wait, and gives its node to `order`, which may be null. Unless the result
+// is `queued`, nothing has changed.
+inline entry_result enter_queue(task_node& node, task& t, job_host& host, bool has_room, task_order* order) {
+    if (!has_room || (order && !order->try_push(node)))
+        return entry_result::full;
+    if (job* j = job_in(t); !j || j->enter(host))
+        return entry_result::queued;
+    if (order)
+        order->erase(node);
+    return entry_result::dead;
+}
 
 // Owns such nodes in the order of their arrival, whatever order they leave in. It has no lock.
 template <std::derived_from<task_node> Node>

@@ -17,12 +17,8 @@ public:
         if (!open_ && mode == push_mode::if_open)
             return result::closed;
         node->sequence = accepted_.get();
-        if (size() >= capacity_ || !order_->try_push(*node))
-            return result::full;
-        if (job* j = job_in(t); j && !j->enter(host_)) {
-            order_->erase(*node);
-            return result::dead;
-        }
+        if (const result r = enter_queue(*node, t, host_, size() < capacity_, order_.get()); r != result::queued)
+            return r;
         arrivals_.add(std::move(node), t);
         accepted_.add();
         consumers_.unlock_and_notify(lock);

@@ -78,7 +78,7 @@ public:
         return worst && worst->evict(out);
     }
 
-    void withdraw(job& j) noexcept override { part_for(j.priority()).withdraw(j); }
+    void withdraw(job& j) noexcept override { part_for(j.settings.priority).withdraw(j); }
 
     void set_open(bool open) noexcept override {
         const std::lock_guard lock(push_lock_);

@@ -12,6 +12,11 @@ inline void stamp(task& t, time_point now) {
     std::memcpy(closure_of(t).storage + closure::spare_word, &now, sizeof now);
 }
 
+// `oldest` is the stamp of a queue's oldest task, or `never`.
+inline std::chrono::nanoseconds age_of(time_point oldest, time_point now) noexcept {
+    return oldest == never ? std::chrono::nanoseconds() : now - oldest;
+}
+
 inline time_point stamp_of(const closure& c) noexcept {
     clock::rep ticks = 0;
     std::memcpy(&ticks, c.storage + closure::spare_word, sizeof ticks);

@@ -1,11 +1,10 @@
 #include "schedule/executor_schedule.hpp"
 
 #include "core/report.hpp"
+#include "core/turn_budget.hpp"
 #include "task/coroutine.hpp"
 
 #include <boost/asio/post.hpp>
-
-#include <bit>
 
 namespace sluice::detail {
 
@@ -125,9 +124,8 @@ void executor_schedule::pump(const work& outstanding) noexcept {
     if (failures_.load(std::memory_order_relaxed) != 0)
         failures_.store(0);
     time_point time = now();
-    const time_point turn_ends = time + std::chrono::microseconds(50); // then the executor's other handlers get theirs
-    // While many are overdue and quick, the clock is read after 1, 2, 4, 8 and then every 16 of them.
-    for (unsigned runs = 1; time < turn_ends; ++runs) {
+    turn_budget budget(SIZE_MAX);
+    do {
         const due_run r = take_due(time);
         const bool more_due = r.next && *r.next <= time;
         if (more_due)
@@ -138,9 +136,9 @@ void executor_schedule::pump(const work& outstanding) noexcept {
             return;
         observer_on_executor observer(outstanding);
         run(*r.job, observer);
-        if (!more_due || runs % 16 == 0 || std::has_single_bit(runs))
+        if (!more_due)
             time = now();
-    }
+    } while (budget.allows_another());
     replan();
 }
 

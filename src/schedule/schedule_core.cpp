@@ -17,8 +17,8 @@ void schedule_core::add(scheduled_job& j, start_time first_run, rhythm beat) {
     j.due.store(due, std::memory_order_relaxed);
     j.beat = beat;
     j.schedule = shared_from_this();
-    if (!j.failures())
-        j.prefer_failures(failures_.get());
+    if (!j.outcome.failures())
+        j.outcome.prefer_failures(failures_.get());
     lock_type lock(lock_);
     if (!has_executor_ && !closed_) {
         lock.unlock();
@@ -132,7 +132,7 @@ schedule_core::due_run schedule_core::take_due(time_point now, bool with_periodi
 }
 
 void schedule_core::run(scheduled_job& j, run_observer& observer) noexcept {
-    const task_context context{task_frame::current_runner(), stop_.get_token(), &coroutine_stops_};
+    const task_context context = stops_.context(task_frame::current_runner());
     run_job(j, &context, observer);
 }
 
@@ -143,7 +143,7 @@ void schedule_core::run_nested(scheduled_job& j, time_point) noexcept {
 
 bool schedule_core::repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept {
     if (error && (j.is_periodic() || reports_one_shots_)) {
-        j.mark_read();
+        j.outcome.mark_read();
         if (!is_reported)
             report(error);
     }
@@ -295,8 +295,7 @@ void schedule_core::cancel_and_wait() noexcept {
 // A coroutine is not waited for, since it may need this very thread in order to end.
 void schedule_core::tear_down() noexcept {
     end();
-    stop_.request_stop();
-    coroutine_stops_.request();
+    stops_.request();
     lock_type lock(lock_);
     const bool is_in_own_job = begin_awaiting();
     job_finished_.wait(lock, [&] {

@@ -103,8 +103,7 @@ private:
     const error_handler on_error_;
     const bool reports_one_shots_;
     const boost::intrusive_ptr<failure_sink> failures_{new failure_sink(name_, on_error_)};
-    std::stop_source stop_;
-    stop_requests coroutine_stops_;
+    task_stops stops_;
 
     mutable spin_lock lock_; // guards the rest; the atomic ones may also be read without it
     std::condition_variable_any job_finished_;

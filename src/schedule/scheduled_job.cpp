@@ -26,7 +26,7 @@ void scheduled_job::run_for_waiter() noexcept {
         schedule->run_for_waiter(*this);
 }
 
-bool scheduled_job::repeats(std::exception_ptr& error, bool is_reported) noexcept {
+bool scheduled_job::repeats(const std::exception_ptr& error, bool is_reported) noexcept {
     return schedule->repeat(*this, error, is_reported);
 }
 

@@ -28,7 +28,7 @@ void change_sizes(std::shared_ptr<detail::service_core> core, const char* settin
     pool_sizes next = rules.sizes;
     change(next);
     next.check(setting);
-    const std::size_t backlog = core->backend().tasks().size();
+    const std::size_t backlog = core->store().tasks().size();
     std::size_t wanted = std::min(detail::excess(next.core, rules.sizes.core), backlog);
     workers.change(lock, [&](detail::pool_rules& r) { r.sizes = next; });
     core->on_sizes_changed();
@@ -57,14 +57,14 @@ void detail::offer(engine& e, task&& t, bool may_run_inline) {
     if (service.is_worker()) {
         may_run_inline = may_run_inline && !holds_coroutine(t);
         if (may_run_inline && has_job(t))
-            job_in(t)->prefer_failures(&service.parts().entrance.failures());
+            job_in(t)->outcome.prefer_failures(service.parts().failures.get());
         if (may_run_inline && service.may_run_inline())
             return run_here(service, t);
         if (may_run_inline)
             return dispatch(service, std::move(t));
         this_worker_binding.self->posted = true;
     }
-    service.parts().entrance.offer_through(service.backend(), t);
+    service.parts().entrance.offer_through(service.store(), t);
 }
 
 executor_service::executor_service(options settings) {
@@ -77,7 +77,7 @@ executor_service::executor_service(options settings) {
     core_ = std::make_shared<detail::service_core>(*this, std::move(settings), std::move(on_reject));
     core_->introduce_to_context();
     engine_ = detail::engine_ref(*core_);
-    parts_ = core_->backend().pin();
+    parts_ = core_->parts().pin();
 }
 
 // In the order that thread_pool::tear_down explains.
@@ -91,7 +91,7 @@ bool executor_service::prestart_core_thread() {
     auto lock = core_->workers().lock();
     const detail::pool_rules& rules = core_->workers().rules(lock);
     const bool has_use =
-        rules.state == run_state::running || (rules.state < run_state::stop && !core_->backend().tasks().empty());
+        rules.state == run_state::running || (rules.state < run_state::stop && !core_->store().tasks().empty());
     return has_use && rules.workers < rules.sizes.core && core_->workers().start(lock);
 }
 

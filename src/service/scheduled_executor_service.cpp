@@ -3,6 +3,8 @@
 #include "schedule/schedule_core.hpp"
 #include "service/service_core.hpp"
 
+#include <boost/polymorphic_cast.hpp>
+
 namespace sluice {
 namespace detail {
 namespace {
@@ -15,7 +17,7 @@ class service_schedule final : public schedule_core, public scheduled_work {
 public:
     service_schedule(service_core& service, shutdown_policy policy)
         : schedule_core(service.name(), {}), service_(service), weak_service_(service.weak_from_this()),
-          alarm_(service.parts().entrance.clock(), [this] { replan(); }), policy_(policy) {}
+          alarm_(service.parts().clock, [this] { replan(); }), policy_(policy) {}
 
     void add(scheduled_job& j, start_time first, rhythm beat) override {
         if (service_.parts().control.is_shutdown())
@@ -31,7 +33,7 @@ public:
         if (adds_worker && !service_.workers().ensure_worker())
             refuse(service_.parts().control.is_shutdown() ? errc::shut_down : errc::thread_start_failed);
         try {
-            service_.parts().entrance.clock()->start();
+            service_.parts().clock->start();
         } catch (const std::system_error&) {
             report(std::current_exception());
             refuse(errc::thread_start_failed);
@@ -131,7 +133,7 @@ private:
 };
 
 service_schedule& of(const std::shared_ptr<schedule_core>& core) noexcept {
-    return static_cast<service_schedule&>(*core);
+    return boost::polymorphic_downcast<service_schedule&>(*core);
 }
 
 } // namespace
@@ -140,8 +142,8 @@ service_schedule& of(const std::shared_ptr<schedule_core>& core) noexcept {
 scheduled_executor_service::scheduled_executor_service(options settings, shutdown_policy policy)
     : task_scheduler(nullptr), executor_service(std::move(settings)) {
     schedule_ = std::make_shared<detail::service_schedule>(*core_, policy);
-    core_->backend().set_schedule({schedule_, &detail::of(schedule_)});
-    core_->parts().entrance.require_stamps(); // to compare with due times
+    core_->store().set_schedule({schedule_, &detail::of(schedule_)});
+    core_->parts().entrance.settings.stamps_tasks = true; // to compare with due times
 }
 
 scheduled_executor_service::~scheduled_executor_service() {

@@ -8,29 +8,15 @@
 
 namespace sluice::detail {
 
-namespace {
-
-admission_settings service_admission(options& settings, rejection_policy on_reject, const error_handler& on_error) {
-    admission_settings result = common_settings(settings, std::move(on_reject), on_error, alarm_clock::real());
-    result.queues_tasks = result.queue != queue_settings::kind::handoff;
-    return result;
-}
-
-} // namespace
-
 service_core::service_core(boost::asio::execution_context& context, options settings, rejection_policy on_reject)
     : engine(context, std::move(settings.name), std::move(settings.on_error), io_driver::ordering::none),
       on_thread_start_(std::move(settings.on_thread_start)), on_thread_stop_(std::move(settings.on_thread_stop)),
-      cpus_(available_cpus()), is_resizable_(settings.resizable), is_fifo_(!settings_of(settings.queue).make_order),
-      workers_(*this, *this, lot(), settings), runner_(*this, *this, settings, workers_.grows_on_demand()),
-      backend_(*this, settings_of(settings.queue), lot(), runner_, workers_.grows_on_demand()),
-      parts_(backend_, name(), service_admission(settings, std::move(on_reject), on_error()),
-             [this, hook = std::move(settings.on_terminated)] {
-                 idlers().release();
-                 call_hook(hook);
-                 has_run_last_hook_ = true;
-                 dependents().end();
-             }) {
+      on_terminated_(std::move(settings.on_terminated)), cpus_(available_cpus()), is_resizable_(settings.resizable),
+      is_fifo_(!settings_of(settings.queue).make_order), workers_(*this, *this, lot(), settings),
+      runner_(*this, *this, settings, workers_.grows_on_demand()),
+      store_(*this, settings_of(settings.queue), lot(), runner_, workers_.grows_on_demand()),
+      parts_({store_, *this, waits_, *this}, name(), on_error(), settings, std::move(on_reject), alarm_clock::real()) {
+    parts_.entrance.settings.queues_tasks = parts_.entrance.settings.queue != queue_settings::kind::handoff;
     parts_.handlers = std::make_shared<awaited_handlers>();
     const auto lock = workers_.lock();
     if (workers_.grows_on_demand())
@@ -39,12 +25,13 @@ service_core::service_core(boost::asio::execution_context& context, options sett
 }
 
 void service_core::introduce_to_context() noexcept {
-    dependents().set_pool(parts_.entrance.failures(), std::shared_ptr<service_host>(shared_from_this(), this));
+    parts_.self = std::shared_ptr<service_parts>(shared_from_this(), &parts_);
+    dependents().set_pool(*parts_.failures, std::shared_ptr<service_host>(shared_from_this(), this));
 }
 
 void service_core::apply(const pool_rules& rules) noexcept {
     has_joiner_.store(rules.joiners > 0);
-    backend_.tasks().set_open(rules.admits_by_push());
+    store_.tasks().set_open(rules.admits_by_push());
     continuations_.set_open(rules.has_core_workers() && !is_closed_);
     outstanding().watch(rules.watches_work());
 }
@@ -120,15 +107,15 @@ void service_core::require_worker_for_backlog() {
 }
 
 bool service_core::has_queued_work() noexcept {
-    return !continuations_.empty() || !backend_.tasks().empty() || has_due_run();
+    return !continuations_.empty() || !store_.tasks().empty() || has_due_run();
 }
 
 bool service_core::expects_work() noexcept {
-    return (backend_.schedule() && backend_.schedule()->waiting() > 0) || outstanding().any();
+    return (store_.schedule() && store_.schedule()->waiting() > 0) || outstanding().any();
 }
 
 bool service_core::has_due_run() noexcept {
-    const time_point due = backend_.schedule() ? backend_.schedule()->first_due(kinds_to_run(false)) : never;
+    const time_point due = store_.schedule() ? store_.schedule()->first_due(kinds_to_run(false)) : never;
     return due != never && due <= clock::now();
 }
 
@@ -140,7 +127,7 @@ scheduled_work::kinds service_core::kinds_to_run(bool asks_driver) noexcept {
     };
     // The outstanding work may be that of a periodic coroutine, which only its end can show.
     const bool only_series_remain = has_joiner_.load(std::memory_order_relaxed) &&
-                                    backend_.unfinished() <= backend_.schedule()->series() &&
+                                    store_.unfinished() <= store_.schedule()->series() &&
                                     (workers_.roster().has_coroutines() || !has_other_work());
     return only_series_remain ? scheduled_work::kinds::one_shots : scheduled_work::kinds::all;
 }
@@ -152,7 +139,7 @@ void service_core::release_load() noexcept {
 
 bool service_core::has_unserved_task(const pool_rules& rules) noexcept {
     return watchdog_ && rules.state < run_state::stop && rules.may_grow() && load_.get() > rules.workers &&
-           !backend_.tasks().empty();
+           !store_.tasks().empty();
 }
 
 // A task was queued for an idle worker, which has taken something else instead. Each side adds to the load and then
@@ -210,7 +197,7 @@ void service_core::on_less_work() noexcept {
 }
 
 void service_core::on_workers_changed() noexcept {
-    backend_.refuse_stranded_tasks();
+    store_.refuse_stranded_tasks();
     parts_.entrance.made_room();
     on_less_work(); // a worker that has left may have run the last scheduled task, for which the others still sleep
 }
@@ -221,19 +208,51 @@ void service_core::on_coroutines_changed() noexcept {
     parts_.control.reconsider();
 }
 
-void service_core::add_guest(guest& g) noexcept {
-    workers_.roster().add(g);
+void service_core::add_guest(active_task& guest, job& task) noexcept {
+    workers_.roster().add_guest(guest, task);
     on_coroutines_changed();
 }
 
-void service_core::remove_guest(guest& g) noexcept {
-    workers_.roster().remove(g);
+void service_core::remove_guest(active_task& guest) noexcept {
+    workers_.roster().remove_guest(guest);
     on_coroutines_changed();
 }
 
 void service_core::stop_coroutines() noexcept {
-    runner_.stop_coroutines();
+    runner_.stops().coroutines.request();
     dependents().stops().request();
+}
+
+void service_core::stop_running_tasks() noexcept {
+    runner_.stops().functions.request_stop();
+    stop_coroutines();
+}
+
+lifecycle::remaining service_core::remaining() noexcept {
+    const auto lock = workers_.lock();
+    // A thread that is starting may have a task with it, and a push that is half done shows only in empty().
+    return {.tasks = workers_.rules(lock).starting > 0 || !store_.tasks().empty() || store_.unfinished() > 0 ||
+                     workers_.roster().has_guests(),
+            .other_work = has_continuations_or_io(),
+            .workers = workers_.has_threads(lock)};
+}
+
+void service_core::before_shutdown() noexcept {
+    if (store_.schedule())
+        store_.schedule()->on_shutdown();
+}
+
+void service_core::begin_hand_back(std::vector<task>& out) {
+    out.reserve(store_.tasks().size());
+    if (store_.schedule())
+        store_.schedule()->hand_back(out);
+}
+
+void service_core::on_terminated() noexcept {
+    idlers().release();
+    call_hook(on_terminated_);
+    has_run_last_hook_ = true;
+    dependents().end();
 }
 
 // A coroutine task joins the roster and then looks at the state, and this does the opposite. So workers do not leave a
@@ -249,38 +268,38 @@ void service_core::follow_lifecycle() noexcept {
 }
 
 void service_core::on_state_entered() noexcept {
-    {
-        const std::lock_guard lock(join_mutex_);
-        out_of_work_.notify_all();
-    }
+    waits_.wake_joiners(false);
     parts_.entrance.made_room(); // those who wait for room are refused
     if (threads() == 0 && parts_.control.state() != run_state::finishing && has_continuations_or_io())
         workers_.start_if_short(); // none could start when they came
 }
 
 bool service_core::ends_when_quiet() noexcept {
-    const scheduled_work* schedule = backend_.schedule();
-    if (has_joiner_.load() && (!schedule || schedule->waiting() <= schedule->series()) && !outstanding().any()) {
-        const std::lock_guard lock(join_mutex_);
-        ++times_out_of_work_;
-        out_of_work_.notify_all();
-    }
+    const scheduled_work* schedule = store_.schedule();
+    if (has_joiner_.load() && (!schedule || schedule->waiting() <= schedule->series()) && !outstanding().any())
+        waits_.wake_joiners(true);
     return false;
 }
 
-void service_core::wait_for_no_work() {
-    std::unique_lock lock(join_mutex_);
-    const std::uint64_t before = times_out_of_work_;
-    lock.unlock();
-    workers_.change(workers_.lock(), [](pool_rules& rules) { ++rules.joiners; });
-    const on_exit leave([this] {
-        workers_.change(workers_.lock(), [](pool_rules& rules) { --rules.joiners; });
-        lot().wake_all(); // for a periodic run that was held back
-    });
-    lot().check_quiet();
-    std::unique_lock waiting(join_mutex_);
-    wait_interruptibly(out_of_work_, waiting, never,
-                       [&] { return times_out_of_work_ != before || parts_.control.is_shutdown(); });
+statistics service_core::stats() const {
+    statistics s = workers_.roster().stats();
+    s.threads = threads();
+    s.largest_threads = workers_.largest_size();
+    s.continuations_queued = continuations_.size();
+    store_.add_to(s);
+    return s;
+}
+
+task_timings service_core::timings() const {
+    task_timings total = workers_.roster().timings();
+    const time_point oldest = store_.tasks().oldest();
+    total.oldest_queued = age_of(oldest, clock::now());
+    return total;
+}
+
+std::string service_core::describe(const char* state) const {
+    return "pool " + in_quotes(name()) + " (" + state + ", " + std::to_string(threads()) + " threads, " +
+           std::to_string(store_.tasks().size()) + " queued)";
 }
 
 void service_core::end_threads() noexcept {
@@ -289,7 +308,7 @@ void service_core::end_threads() noexcept {
         finish_tasks();
     parts_.handlers->wait({});
     runner_.silence();
-    parts_.entrance.failures().close();
+    parts_.failures->close();
     workers_.join_last_thread();
 }
 
@@ -301,7 +320,7 @@ void service_core::finish_tasks() noexcept {
     if (self && self->resumed)
         fail(name(), "a service cannot be destroyed by one of its own coroutine tasks");
     if (self) {
-        backend_.excuse(self->started.get() - self->completed.get());
+        store_.excuse(self->started.get() - self->completed.get());
         workers_.roster().excuse_ending_coroutines();
     }
     parts_.control.request(run_state::finishing);
@@ -318,7 +337,7 @@ void service_core::finish_tasks() noexcept {
 
 bool service_core::discard_one() noexcept {
     closure c{};
-    if (!backend_.tasks().pop(c, false) && !continuations_.pop(c, false)) // the first only frees dead entries
+    if (!store_.tasks().pop(c, false) && !continuations_.pop(c, false)) // the first only frees dead entries
         return false;
     c.ops->drop(c);
     return true;

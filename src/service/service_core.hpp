@@ -1,9 +1,10 @@
 #pragma once
 
-#include "queue/fifo_queue.hpp"
-#include "service/service_backend.hpp"
+#include "admission/service_parts.hpp"
 #include "service/service_runner.hpp"
+#include "service/service_store.hpp"
 #include "service/stall_watchdog.hpp"
+#include "service/worker_waits.hpp"
 
 namespace sluice::detail {
 
@@ -11,6 +12,8 @@ namespace sluice::detail {
 // events that concern it.
 class service_core final : public engine,
                            public service_host,
+                           private shutdown_steps,
+                           private service_view,
                            private worker_group::client,
                            private stall_watchdog::client {
 public:
@@ -20,7 +23,7 @@ public:
     void introduce_to_context() noexcept;
 
     service_parts& parts() noexcept { return parts_; }
-    service_backend& backend() noexcept { return backend_; }
+    service_store& store() noexcept { return store_; }
     worker_group& workers() noexcept { return workers_; }
     service_runner& runner() noexcept { return runner_; }
     bool is_resizable() const noexcept { return is_resizable_; }
@@ -40,8 +43,6 @@ public:
     }
     std::size_t threads() const noexcept override { return workers_.size(); }
     bool has_only_one_thread() const noexcept override { return workers_.is_single_threaded(); }
-    std::size_t continuations_queued() const noexcept { return continuations_.size(); }
-    bool has_continuations_or_io() noexcept;
     // Throws rejected_error if continuations or I/O wait with no worker, and none can start.
     void require_worker_for_backlog();
 
@@ -62,14 +63,6 @@ public:
     void on_less_work() noexcept;
     void on_coroutines_changed() noexcept;
     void on_sizes_changed() noexcept { lot().wake_all(); }
-    void follow_lifecycle() noexcept;
-    void on_state_entered() noexcept;
-
-    // Its own coroutine tasks, and the limiters that run on it.
-    void stop_coroutines() noexcept;
-
-    // What join() waits for.
-    void wait_for_no_work();
     // The destructor's part: finishes the tasks, and ends the threads.
     void end_threads() noexcept;
 
@@ -77,6 +70,10 @@ private:
     class work_source;
 
     void finish_tasks() noexcept;
+    void follow_lifecycle() noexcept;
+    // Its own coroutine tasks, and the limiters that run on it.
+    void stop_coroutines() noexcept;
+    bool has_continuations_or_io() noexcept;
     // Whether a scheduled run is due and may be taken.
     bool has_due_run() noexcept;
     scheduled_work::kinds kinds_to_run(bool asks_driver) noexcept;
@@ -96,8 +93,21 @@ private:
     void on_workers_changed() noexcept override;
     void work_until_dismissed(service_worker& w) noexcept;
 
-    void add_guest(guest& g) noexcept override;
-    void remove_guest(guest& g) noexcept override;
+    lifecycle::remaining remaining() noexcept override;
+    void enter_state(run_state) noexcept override { follow_lifecycle(); }
+    void on_state_entered() noexcept override;
+    void on_terminated() noexcept override;
+    void before_shutdown() noexcept override;
+    void begin_hand_back(std::vector<task>& out) override;
+    void stop_running_tasks() noexcept override;
+
+    statistics stats() const override;
+    task_timings timings() const override;
+    std::vector<std::string> running_labels() const override { return workers_.roster().running_labels(); }
+    std::string describe(const char* state) const override;
+
+    void add_guest(active_task& guest, job& task) noexcept override;
+    void remove_guest(active_task& guest) noexcept override;
     const std::shared_ptr<awaited_handlers>& handlers() noexcept override { return parts_.handlers; }
 
     bool is_starved() noexcept override;
@@ -106,12 +116,14 @@ private:
 
     const std::function<void()> on_thread_start_;
     const std::function<void()> on_thread_stop_;
+    const std::function<void()> on_terminated_;
     const std::size_t cpus_;
     const bool is_resizable_;
     const bool is_fifo_;
     worker_group workers_;
     service_runner runner_;
-    service_backend backend_;
+    service_store store_;
+    worker_waits waits_{*this};
     service_parts parts_;
     std::optional<stall_watchdog> watchdog_;
     fifo_queue continuations_{lot()};
@@ -120,9 +132,6 @@ private:
     bool is_closed_ = false;         // guarded by the workers' lock
 
     alignas(cache_line) std::atomic<bool> has_joiner_{false}; // derived from the workers' rules
-    std::mutex join_mutex_;                                   // guards `times_out_of_work_`
-    std::condition_variable_any out_of_work_;
-    std::uint64_t times_out_of_work_ = 0;
 };
 
 } // namespace sluice::detail

@@ -13,42 +13,34 @@ void service_roster::add(service_worker& w) noexcept {
 
 void service_roster::remove(service_worker& w) noexcept {
     const std::lock_guard lock(mutex_);
-    w.add_to(shared_);
+    w.add_to(departed_);
     if (w.timings)
-        w.timings->add_to(*shared_timings_);
+        w.timings->add_to(*departed_timings_);
     workers_.erase(workers_.iterator_to(w));
 }
 
-void service_roster::add(coroutine_entry& c, std::chrono::nanoseconds waited) noexcept {
+void service_roster::add_coroutine(active_task& entry, job& task, time_point offered) noexcept {
     const std::lock_guard lock(mutex_);
-    coroutines_.push_back(c);
-    if (shared_timings_)
-        shared_timings_->queue_wait.record(waited);
+    coroutines_.add(entry, &task, [offered] { return offered; });
 }
 
-void service_roster::remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept {
+void service_roster::remove_coroutine(active_task& entry, bool failed) noexcept {
     const std::lock_guard lock(mutex_);
-    if (!c.is_linked()) // it was excused
-        return;
-    coroutines_.erase(coroutines_.iterator_to(c));
-    ++coroutines_ended_;
-    ++shared_.completed;
-    shared_.failed += failed;
-    if (shared_timings_)
-        shared_timings_->run_time.record(ran);
+    if (entry.is_linked()) // else it was excused
+        coroutines_.complete(entry, failed);
     if (coroutines_.empty())
         no_coroutines_.notify_all();
 }
 
-void service_roster::add(service_host::guest& g) noexcept {
+void service_roster::add_guest(active_task& guest, job& task) noexcept {
     const std::lock_guard lock(mutex_);
-    guests_.push_back(g);
+    guests_.add(guest, &task, [] { return never; });
 }
 
-void service_roster::remove(service_host::guest& g) noexcept {
+void service_roster::remove_guest(active_task& guest) noexcept {
     const std::lock_guard lock(mutex_);
-    if (g.is_linked()) // else it was excused
-        guests_.erase(guests_.iterator_to(g));
+    if (guest.is_linked())
+        guests_.remove(guest);
 }
 
 bool service_roster::has_guests() const noexcept {
@@ -58,9 +50,12 @@ bool service_roster::has_guests() const noexcept {
 
 void service_roster::excuse_ending_coroutines() noexcept {
     const std::lock_guard lock(mutex_);
-    guests_.remove_if([](const service_host::guest& g) { return task_frame::holds(*g.task); });
-    coroutines_.remove_and_dispose_if([](const coroutine_entry& c) { return task_frame::holds(*c.task); },
-                                      [this](coroutine_entry*) { ++shared_.completed; });
+    for (active_tasks<active_task>* tasks : {&guests_, &coroutines_}) {
+        for (auto next = tasks->begin(); next != tasks->end();) {
+            if (const active_task& entry = *next++; task_frame::holds(*entry.task))
+                tasks->complete(entry, false);
+        }
+    }
 }
 
 bool service_roster::has_coroutines() const noexcept {
@@ -71,13 +66,13 @@ bool service_roster::has_coroutines() const noexcept {
 std::uint64_t service_roster::await_no_coroutines() const {
     std::unique_lock lock(mutex_);
     wait_interruptibly(no_coroutines_, lock, never, [this] { return coroutines_.empty(); });
-    return coroutines_ended_;
+    return coroutines_.completed();
 }
 
 statistics service_roster::stats() const {
     const std::lock_guard lock(mutex_);
-    statistics s = shared_;
-    s.active += coroutines_.size();
+    statistics s = departed_;
+    coroutines_.add_to(s);
     for (const service_worker& w : workers_)
         w.add_to(s);
     return s;
@@ -86,7 +81,8 @@ statistics service_roster::stats() const {
 task_timings service_roster::timings() const {
     task_timings total;
     const std::lock_guard lock(mutex_);
-    shared_timings_->add_to(total);
+    departed_timings_->add_to(total);
+    coroutines_.add_to(total);
     for (const service_worker& w : workers_)
         w.timings->add_to(total);
     return total;
@@ -118,7 +114,7 @@ std::vector<worker_status> service_roster::statuses() const {
     std::vector<worker_status> result;
     for (sighting& s : look()) {
         if (const job_ptr& innermost = s.resumed || s.jobs.empty() ? s.resumed : s.jobs.back())
-            s.status.label = innermost->label();
+            s.status.label = innermost->settings.label();
         result.push_back(std::move(s.status));
     }
     return result;
@@ -128,11 +124,10 @@ std::vector<std::string> service_roster::running_labels() const {
     std::vector<std::string> labels;
     for (const sighting& s : look()) {
         for (const job_ptr& j : s.jobs)
-            labels.emplace_back(j ? j->label() : "");
+            labels.emplace_back(j ? j->settings.label() : "");
     }
     const std::lock_guard lock(mutex_);
-    for (const coroutine_entry& c : coroutines_)
-        labels.emplace_back(c.task->label());
+    coroutines_.add_labels_to(labels);
     return labels;
 }
 

@@ -1,28 +1,26 @@
 #pragma once
 
 #include "service/service_worker.hpp"
-#include "task/context_watch.hpp"
+#include "task/active_tasks.hpp"
 
 namespace sluice::detail {
 
 // The workers and the active coroutine tasks of a service, for those who watch or count them.
 class service_roster {
 public:
-    // A coroutine task, which belongs to no worker.
-    struct coroutine_entry : boost::intrusive::list_base_hook<> {
-        job_ptr task;
-    };
-
-    explicit service_roster(bool timings) : shared_timings_(timings ? std::make_unique<timing_recorders>() : nullptr) {}
+    explicit service_roster(bool timings)
+        : clock_(timings ? alarm_clock::real() : nullptr),
+          departed_timings_(timings ? std::make_unique<timing_recorders>() : nullptr) {}
 
     void add(service_worker& w) noexcept;
     void remove(service_worker& w) noexcept;
-    void add(coroutine_entry& c, std::chrono::nanoseconds waited) noexcept;
-    void remove(coroutine_entry& c, bool failed, std::chrono::nanoseconds ran) noexcept;
+    // A coroutine task belongs to no worker.
+    void add_coroutine(active_task& entry, job& task, time_point offered) noexcept;
+    void remove_coroutine(active_task& entry, bool failed) noexcept;
 
     // The coroutine tasks of limiters, which are not counted.
-    void add(service_host::guest& g) noexcept;
-    void remove(service_host::guest& g) noexcept;
+    void add_guest(active_task& guest, job& task) noexcept;
+    void remove_guest(active_task& guest) noexcept;
     bool has_guests() const noexcept;
     // Counts as completed a coroutine task whose captures the calling thread is destroying, and the service with them.
     void excuse_ending_coroutines() noexcept;
@@ -45,15 +43,15 @@ private:
     };
     std::vector<sighting> look() const;
 
-    mutable std::mutex mutex_; // guards the rest
+    const std::shared_ptr<alarm_clock> clock_; // null without timings
+    mutable std::mutex mutex_;                 // guards the rest
     mutable std::condition_variable_any no_coroutines_;
     mutable boost::intrusive::list<service_worker, boost::intrusive::base_hook<boost::intrusive::list_base_hook<>>>
         workers_;
-    boost::intrusive::list<coroutine_entry> coroutines_;
-    boost::intrusive::list<service_host::guest> guests_;
-    std::uint64_t coroutines_ended_ = 0;
-    statistics shared_; // of the workers that have left, and of coroutine tasks
-    const std::unique_ptr<timing_recorders> shared_timings_;
+    active_tasks<active_task> coroutines_{clock_.get()};
+    active_tasks<active_task> guests_;
+    statistics departed_; // these two are of the workers that have left
+    const std::unique_ptr<timing_recorders> departed_timings_;
 };
 
 } // namespace sluice::detail

@@ -14,23 +14,20 @@ public:
 private:
     boost::asio::any_io_executor executor() override { return service_executor(engine_ref(runner_.pool_)); }
 
-    overload_control* overload() noexcept override { return &runner_.core_.parts().entrance.overload(); }
+    run_supervisor* supervisor() noexcept override { return &runner_.core_.parts().rules; }
 
     void starting(job* j) override {
-        entry_.task = j;
-        runner_.core_.workers().roster().add(entry_, between(since_, start_));
+        runner_.core_.workers().roster().add_coroutine(entry_, *j, since_);
         runner_.core_.on_coroutines_changed();
-        slowness_ = runner_.hooks_.watch_for_slowness(j->label());
-        runner_.hooks_.before(j->label());
+        slowness_ = runner_.hooks_.watch_for_slowness(j->settings.label());
+        runner_.hooks_.before(j->settings.label());
     }
 
     void ended(run_result result) noexcept override {
         service_core& core = runner_.core_;
-        runner_.hooks_.after(entry_.task->label(), result);
+        runner_.hooks_.after(entry_.task->settings.label(), result);
         slowness_.reset();
-        if (result.timed_out)
-            core.parts().tally.timed_out();
-        core.workers().roster().remove(entry_, result.failed, now() - start_);
+        core.workers().roster().remove_coroutine(entry_, result.failed);
         core.on_coroutines_changed();
     }
 
@@ -52,13 +49,11 @@ private:
         w.running_since.store(outer_start_, std::memory_order_relaxed);
     }
 
-    time_point now() const noexcept { return runner_.has_timings_ ? clock::now() : time_point(); }
-
     const std::shared_ptr<engine> keep_;
     service_runner& runner_;
     const time_point since_;
-    const time_point start_ = now();
-    service_roster::coroutine_entry entry_;
+    const time_point start_ = runner_.has_timings_ ? clock::now() : time_point();
+    active_task entry_;
     task_hooks::slowness_watch slowness_;
     job* outer_ = nullptr; // the coroutine task that the worker was inside when it resumed this one
     time_point outer_start_;
@@ -77,11 +72,11 @@ public:
 
     void skipped(errc why) noexcept override {
         runner_.core_.parts().tally.withdrawn(fate_of(why));
-        runner_.core_.backend().on_withdrawn();
+        runner_.core_.store().on_withdrawn();
     }
 
     void starting(job* j) override {
-        label_ = j ? j->label() : std::string_view();
+        label_ = j ? j->settings.label() : std::string_view();
         depth_ = w_.started.get() - w_.completed.get();
         if (shows_label())
             w_.labels[depth_].show(j);
@@ -105,8 +100,6 @@ public:
         slowness_.reset();
         if (result.failed)
             w_.failed.add();
-        if (result.timed_out)
-            core.parts().tally.timed_out();
         if (w_.timings)
             w_.timings->run_time.record(clock::now() - start_);
         if (holds_load_)
@@ -120,7 +113,7 @@ public:
             core.parts().entrance.made_room();
     }
 
-    overload_control* overload() noexcept override { return &runner_.core_.parts().entrance.overload(); }
+    run_supervisor* supervisor() noexcept override { return &runner_.core_.parts().rules; }
 
     std::unique_ptr<coroutine_observer> for_coroutine() override {
         return std::make_unique<suspending_observer>(runner_, since_);
@@ -155,20 +148,20 @@ void service_runner::run_nested(job& j, time_point since) noexcept {
 }
 
 void service_runner::run_here(job& j) noexcept {
-    core_.parts().entrance.shed_stale_tasks();
+    core_.parts().rules.shed_stale_tasks();
     if (!j.claim(*this))
         return;
-    core_.backend().remove(j);
+    core_.store().remove(j);
     core_.parts().entrance.made_room();
-    run_nested(j, j.details() ? j.details()->offered : never);
+    run_nested(j, j.settings.details() ? j.settings.details()->offered : never);
 }
 
 void service_runner::withdraw(job& j, errc why) noexcept {
     const auto keep = pool_.shared_from_this(); // the service may terminate as soon as the job is counted
-    core_.backend().remove(j);
-    core_.parts().entrance.overload().on_left(j);
+    core_.store().remove(j);
+    core_.parts().rules.on_left(j);
     core_.parts().tally.withdrawn(fate_of(why));
-    core_.backend().on_withdrawn();
+    core_.store().on_withdrawn();
 }
 
 bool service_runner::add_worker() noexcept {

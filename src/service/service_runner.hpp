@@ -22,8 +22,7 @@ public:
     // Runs a loose job, which has waited since `since`, inside the calling task.
     void run_nested(job& j, time_point since) noexcept;
 
-    void stop_functions() noexcept { stop_.request_stop(); }
-    void stop_coroutines() noexcept { coroutine_stops_.request(); }
+    task_stops& stops() noexcept { return stops_; }
     void silence() noexcept { hooks_.silence(); }
 
     bool is_single_threaded() const noexcept override { return pool_.has_only_one_thread(); }
@@ -61,9 +60,8 @@ private:
     const bool counts_load_;
     const bool has_timings_;
     const bool observes_tasks_; // even a bare task needs more than a plain_observer
-    std::stop_source stop_;
-    stop_requests coroutine_stops_;
-    const task_context context_{this, stop_.get_token(), &coroutine_stops_};
+    task_stops stops_;
+    const task_context context_ = stops_.context(this);
 };
 
 } // namespace sluice::detail

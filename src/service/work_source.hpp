@@ -13,8 +13,8 @@ public:
     static constexpr unsigned longest_streak = 32;
 
     work_source(service_core& core, service_worker& w) noexcept
-        : core_(core), w_(w), tasks_(core.backend_.tasks()), fifo_(core.backend_.fifo()),
-          schedule_(core.backend_.schedule()) {}
+        : core_(core), w_(w), tasks_(core.store_.tasks()), fifo_(core.store_.fifo()),
+          schedule_(core.store_.schedule()) {}
 
     bool keeps() noexcept {
         if (!core_.workers_.needs_attention()) [[likely]]
@@ -39,10 +39,10 @@ public:
             }
         }
         w_.continuation_streak = 0;
-        core_.parts_.entrance.shed_stale_tasks();
+        core_.parts_.rules.shed_stale_tasks();
         if (schedule_ && take_scheduled(out))
             return taken_ = kind::scheduled_run, true;
-        const bool may_gain = linger && core_.backend_.has_deep_queue();
+        const bool may_gain = linger && core_.store_.has_deep_queue();
         if (fifo_ ? fifo_->pop(out, may_gain) : tasks_.pop(out, may_gain)) [[likely]] {
             core_.parts_.entrance.made_room();
             return taken_ = kind::task, true;

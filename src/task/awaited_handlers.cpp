@@ -42,7 +42,7 @@ public:
     bool is_awaited() const noexcept {
         if (is_excused || !task)
             return !is_excused;
-        return !task_frame::holds(*task) && (!task->is_handed_back() || task->reached(milestone::decided));
+        return !task_frame::holds(*task) && (!task->outcome.is_handed_back.load() || task->reached(milestone::decided));
     }
 
     static inline constinit thread_local ticket* running_here = nullptr;

@@ -11,11 +11,12 @@ class carried_context {
 public:
     // Puts the job's value in force on this thread. Returns what the user's functions threw, if anything.
     std::exception_ptr enter(job& j) noexcept {
-        if (!value_ && !(j.details() && j.details()->context))
+        if (!value_ && !(j.settings.details() && j.settings.details()->context))
             return nullptr;
         try {
             if (!value_)
-                value_ = j.is_periodic() ? j.details()->context->clone() : std::move(j.edit_details().context);
+                value_ = j.is_periodic() ? j.settings.details()->context->clone()
+                                         : std::move(j.settings.edit_details().context);
             value_->enter();
             is_in_force_ = true;
             return nullptr;

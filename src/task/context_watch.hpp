@@ -1,5 +1,6 @@
 #pragma once
 
+#include "task/active_tasks.hpp"
 #include "task/awaited_handlers.hpp"
 #include "task/failure_sink.hpp"
 #include "task/pending_operations.hpp"
@@ -18,13 +19,9 @@ using only_thread_of = inside<boost::asio::execution_context>;
 // An executor_service, as a limiter that runs on it sees it.
 class service_host {
 public:
-    struct guest : boost::intrusive::list_base_hook<> {
-        job* task = nullptr;
-    };
-
     // While a limiter's coroutine task is a guest, the service keeps its workers, so that the task can unwind.
-    virtual void add_guest(guest& g) noexcept = 0;
-    virtual void remove_guest(guest& g) noexcept = 0;
+    virtual void add_guest(active_task& guest, job& task) noexcept = 0;
+    virtual void remove_guest(active_task& guest) noexcept = 0;
 
     virtual const std::shared_ptr<awaited_handlers>& handlers() noexcept = 0;
 

@@ -69,7 +69,7 @@ private:
     void end_with(std::exception_ptr error) noexcept {
         if (error)
             hear_context();
-        if (error && job_->stop_requested() && is_cancellation(error, true))
+        if (error && job_->stop.requested() && is_cancellation(error, true))
             end(nullptr, false, errc::cancelled);
         else
             end(std::move(error), false, {});
@@ -116,7 +116,7 @@ private:
     void await_stop_request() noexcept {
         add_reference(); // for wake()
         while (!has_ended()) {
-            if (job_->attach_for_stop(*this))
+            if (job_->stop.attach(*this))
                 return;
             cancel();
         }
@@ -163,7 +163,7 @@ private:
     }
 
     void end(std::exception_ptr error, bool vetoed, errc why) noexcept {
-        const bool was_waiting = kept_job_ && job_->detach_from_stop();
+        const bool was_waiting = kept_job_ && job_->stop.detach();
         if (was_waiting)
             remove_reference(); // not the last: the caller has one
         // This waits for a request that another thread is passing on, so nothing uses the executor for this task later.
@@ -202,8 +202,8 @@ private:
         values_.suspend();
         if (has_ended())
             kept_job_.reset();
-        else
-            job_->suspended();
+        else if (!job_->suspended())
+            job_->cancel(errc::shut_down, true);
     }
 
     void invoke(void (*call)(void*), void* h) override {
@@ -284,7 +284,7 @@ std::unique_ptr<coroutine_observer> observer_on_executor::for_coroutine() {
     struct on_executor final : coroutine_observer {
         explicit on_executor(asio::any_io_executor e) noexcept : where(std::move(e)) {}
         asio::any_io_executor executor() override { return std::move(where); }
-        void starting(job* j) override { failures = j->failures(); }
+        void starting(job* j) override { failures = j->outcome.failures(); }
         void ended(run_result result) noexcept override {
             if (result.unclaimed)
                 failure_sink::report(failures, std::move(result.unclaimed));

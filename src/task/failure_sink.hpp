@@ -19,6 +19,7 @@ public:
           on_unobserved_(on_unobserved && *on_unobserved ? on_unobserved : nullptr),
           has_hook_(on_error || on_unobserved_) {}
 
+    const std::string& name() const noexcept { return name_; }
     bool has_hook() const noexcept { return has_hook_; }
 
     // The first is for a task with no future, and the second for one whose future went unread. `sink` may be null.

@@ -22,9 +22,9 @@ void throw_future_already_retrieved() {
 void await_value(job& j, time_point deadline) {
     if (!wait_for(j, milestone::settled, deadline))
         throw_error(errc::timed_out, "the wait for a future");
-    if (!j.succeeded())
-        std::rethrow_exception(j.exception());
-    j.require_value();
+    if (!j.outcome.succeeded())
+        std::rethrow_exception(j.outcome.exception());
+    j.outcome.require_value();
 }
 
 } // namespace sluice::detail

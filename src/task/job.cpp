@@ -1,5 +1,4 @@
 #include "core/flat_step.hpp"
-#include "task/failure_sink.hpp"
 #include "task/job_details.hpp"
 #include "task/task_frame.hpp"
 #include "task/task_slot.hpp"
@@ -7,9 +6,6 @@
 #include <sluice/detail/make_job.hpp>
 
 #include <boost/assert.hpp>
-
-#include <climits>
-#include <future>
 
 namespace sluice::detail {
 namespace {
@@ -19,19 +15,9 @@ constexpr closure_ops remains_ops{[](closure& c) { job_ptr(c.as<job*>(), false)-
                                   [](closure& c) noexcept { job_ptr(c.as<job*>(), false)->destroy_callable(); }, false,
                                   true};
 
-[[noreturn]] void throw_value_taken() {
-    struct value_taken : std::future_error {
-        value_taken() : future_error(std::future_errc::future_already_retrieved) {}
-        const char* what() const noexcept override { return "sluice: the value has been moved out of the future"; }
-    };
-    throw value_taken();
-}
-
 } // namespace
 
-job::job() noexcept = default;
-
-coroutine_body job::make_coroutine() {
+coroutine_body job_body::make_coroutine() {
     return {};
 }
 
@@ -64,7 +50,7 @@ bool job::start() noexcept {
     if (phase_ != phase::loose)
         return false;
     phase_ = phase::running;
-    old_reason.swap(exception_);
+    old_reason.swap(outcome.exception_);
     return true;
 }
 
@@ -83,24 +69,30 @@ bool job::is_at(const job_host* pool) const noexcept {
     return pool && host_ == pool && phase_ <= phase::queued;
 }
 
+errc job::leave_deadline() noexcept {
+    const std::lock_guard lock(lock_);
+    has_left_deadline_ = true;
+    return outcome.error_;
+}
+
 bool job::finish(std::exception_ptr error, errc why) noexcept {
-    if (details_)
-        details_->context.reset();
+    if (settings.details_)
+        settings.details_->context.reset();
     lock_type lock(lock_);
     BOOST_ASSERT(phase_ == phase::running);
     phase_ = phase::ended;
     const bool decides = !reached(milestone::decided);
     if (decides) {
-        succeeded_ = !error && why == errc{};
-        error_ = why;
-        exception_.swap(error);
+        outcome.succeeded_ = !error && why == errc{};
+        outcome.error_ = why;
+        outcome.exception_.swap(error);
     }
     const bool is_unread = !has_reader_;
     announce(lock, milestone::finished);
     if (is_unread)
         discard_outcome();
     if (error && why == errc{}) // a cancel has taken its place in the future, so nobody can read it
-        report_unread(std::move(error));
+        outcome.report_unread(std::move(error), stop.requested());
     return decides;
 }
 
@@ -108,7 +100,7 @@ void job::set_reason(errc why, std::exception_ptr text) noexcept {
     const std::lock_guard lock(lock_);
     if (phase_ <= phase::queued) {
         reason_ = why;
-        exception_.swap(text);
+        outcome.exception_.swap(text);
     }
 }
 
@@ -127,7 +119,7 @@ bool job::cancel_unstarted(errc why) noexcept {
 }
 
 bool job::expire_unstarted(errc why) noexcept {
-    const std::shared_ptr<task_owner> service = owner();
+    const std::shared_ptr<task_owner> service = settings.owner();
     if (!service)
         return cancel_unstarted(why);
     service->explain(*this, why);
@@ -136,29 +128,30 @@ bool job::expire_unstarted(errc why) noexcept {
         lock_type lock(lock_);
         expired = phase_ <= phase::queued;
         if (expired)
-            end_unstarted(lock, why, service.get());
+            end_unstarted(lock, why, false, service.get());
     };
     service->expect_disposals(std::cref(expire)); // by reference, which needs no memory
     return expired;
 }
 
-bool job::cancel(errc why, bool stop) noexcept {
+bool job::cancel(errc why, bool stops) noexcept {
     lock_type lock(lock_);
+    if (why == errc::timed_out && has_left_deadline_)
+        return false;
     if (reached(milestone::decided)) {
-        if (stop && phase_ == phase::running) {
+        if (stops && phase_ == phase::running) {
             lock.unlock();
             request_stop();
         }
         return false;
     }
     if (phase_ != phase::running) {
-        stop_requested_ = stop_requested_ || stop;
-        end_unstarted(lock, why);
+        end_unstarted(lock, why, stops);
         return true;
     }
-    error_ = why;
+    outcome.error_ = why;
     reached_.store(milestone::decided, std::memory_order_release);
-    if (stop) {
+    if (stops) {
         lock.unlock();
         request_stop();
         lock.lock();
@@ -167,13 +160,11 @@ bool job::cancel(errc why, bool stop) noexcept {
     return true;
 }
 
-void job::end_unstarted(lock_type& lock, errc why, task_owner* disposer) noexcept {
+void job::end_unstarted(lock_type& lock, errc why, bool stops, task_owner* disposer) noexcept {
     job_host* const host = phase_ == phase::queued ? host_ : nullptr;
-    const std::exception_ptr other_reason = why == reason_ ? nullptr : std::exchange(exception_, nullptr);
-    const bool has_listeners = stop_requested_ && stop_.stop_possible(); // a promise has a token before it starts
-    std::unique_ptr<carried_value> context = details_ ? std::move(details_->context) : nullptr;
+    const std::exception_ptr other_reason = why == reason_ ? nullptr : std::exchange(outcome.exception_, nullptr);
     phase_ = phase::ended;
-    error_ = why;
+    outcome.error_ = why;
     reached_.store(milestone::decided, std::memory_order_release);
     lock.unlock();
     {
@@ -181,13 +172,13 @@ void job::end_unstarted(lock_type& lock, errc why, task_owner* disposer) noexcep
         // The host comes first: a capture's destructor may destroy the pool, which waits for this withdrawal.
         if (host)
             host->withdraw(*this, why);
-        if (has_listeners)
+        if (stops) // a promise has a token before it starts
             request_stop();
-        if (disposer && !is_permit())
+        if (disposer && has_body())
             disposer->dispose(task_of(this, remains_ops));
         else
             destroy_callable();
-        context.reset();
+        settings.drop_context();
     }
     lock.lock();
     announce(lock, milestone::finished);
@@ -198,105 +189,23 @@ void job::interrupt(bool may_stop) noexcept {
         request_stop();
 }
 
-// This and suspended() both exchange the activity, so whichever comes second sees the other, and cancels.
 void job::lose_executor() noexcept {
-    if (!cancel_unstarted(errc::shut_down) && activity_.exchange(activity::has_no_executor) == activity::suspended)
-        cancel(errc::shut_down, true);
-}
-
-void job::resumed() noexcept {
-    if (activity_.load(std::memory_order_relaxed) == activity::suspended)
-        activity_.store(activity::executing, std::memory_order_relaxed);
-}
-
-void job::suspended() noexcept {
-    if (activity_.exchange(activity::suspended) == activity::has_no_executor)
+    if (!cancel_unstarted(errc::shut_down) && note_lost_executor())
         cancel(errc::shut_down, true);
 }
 
 void job::request_stop() noexcept {
-    lock_type lock(lock_);
-    stop_requested_ = true;
-    std::stop_source source = stop_; // it has no state if nobody has asked for the token
-    job_waiter* const waiter = std::exchange(stop_waiter_, nullptr);
-    if (!waiter && unheard_stops_ < UCHAR_MAX)
-        ++unheard_stops_;
-    lock.unlock();
+    auto told = stop.record_request();
     // A callback may pass the request on to a job that this one waits for, and so on down a chain of any length.
-    if (source.stop_possible()) {
-        flat_step::run([self = job_ptr(this), source = std::move(source)]() mutable {
+    if (told.first.stop_possible()) {
+        flat_step::run([self = job_ptr(this), source = std::move(told.first)]() mutable {
             const task_frame holding(*self); // the user's stop callbacks run here
             source.request_stop();
         });
     }
     const task_frame holding(*this);
-    if (waiter)
-        waiter->wake();
-}
-
-bool job::attach_for_stop(job_waiter& w) noexcept {
-    const std::lock_guard lock(lock_);
-    BOOST_ASSERT(!stop_waiter_);
-    if (unheard_stops_ > 0)
-        --unheard_stops_;
-    else
-        stop_waiter_ = &w;
-    return stop_waiter_ != nullptr;
-}
-
-bool job::detach_from_stop() noexcept {
-    const std::lock_guard lock(lock_);
-    return std::exchange(stop_waiter_, nullptr) != nullptr;
-}
-
-bool job::stop_requested() const noexcept {
-    const std::lock_guard lock(lock_);
-    return stop_requested_;
-}
-
-std::stop_token job::stop_token() {
-    lock_type lock(lock_);
-    if (stop_.stop_possible())
-        return stop_.get_token();
-    lock.unlock();
-    std::stop_source fresh;
-    const std::lock_guard again(lock_);
-    if (!stop_.stop_possible()) {
-        if (stop_requested_)
-            fresh.request_stop(); // it has no callbacks yet
-        stop_.swap(fresh);
-    }
-    return stop_.get_token();
-}
-
-std::exception_ptr job::exception() {
-    BOOST_ASSERT(reached(milestone::decided) && !succeeded_);
-    if (error_ == errc{})
-        mark_read();
-    return exception_ ? exception_ : make_error(error_, "the task");
-}
-
-std::exception_ptr job::take_exception() noexcept {
-    try {
-        return exception_ ? std::exchange(exception_, nullptr) : exception();
-    } catch (...) {
-        return std::current_exception();
-    }
-}
-
-void job::require_value() const {
-    if (is_value_taken_.load(std::memory_order_relaxed))
-        throw_value_taken();
-}
-
-void job::take_value() {
-    if (is_value_taken_.exchange(true, std::memory_order_relaxed))
-        throw_value_taken();
-}
-
-void job::prefer_failures(failure_sink* sink) noexcept {
-    if (sink && (!failures_ || sink->has_hook() || !failures_->has_hook()))
-        failures_ = sink;
+    if (told.second)
+        told.second->wake();
 }
 
 // Where it can, the reader's own thread destroys the exception. ThreadSanitizer cannot see the count inside an
@@ -313,15 +222,10 @@ void job::release_outcome() noexcept {
 
 void job::discard_outcome() noexcept {
     destroy_result();
-    if (!exception_)
+    if (!outcome.exception_)
         return;
-    if (std::exception_ptr error = std::exchange(exception_, nullptr); error_ == errc{})
-        report_unread(std::move(error));
-}
-
-void job::report_unread(std::exception_ptr error) noexcept {
-    if (!is_read_.load(std::memory_order_relaxed) && !is_cancellation(error, stop_requested()))
-        failure_sink::report_unread(failures_.get(), std::move(error));
+    if (std::exception_ptr error = std::exchange(outcome.exception_, nullptr); outcome.error_ == errc{})
+        outcome.report_unread(std::move(error), stop.requested());
 }
 
 // Wakes the waiters one at a time, so that the lock is never held for longer than it takes to unlink one.
@@ -384,42 +288,6 @@ time_point job::runnable_at() noexcept {
 
 void job::run_for_waiter() noexcept {
     task_frame::current_runner()->run_here(*this);
-}
-
-job_details& job::edit_details() {
-    if (!details_) {
-        auto fresh = std::make_unique<job_details>();
-        const std::lock_guard lock(lock_);
-        details_ = std::move(fresh);
-    }
-    return *details_;
-}
-
-std::string_view job::label() const noexcept {
-    return details_ ? std::string_view(details_->label) : std::string_view();
-}
-
-std::shared_ptr<task_owner> job::owner() const noexcept {
-    const std::lock_guard lock(lock_);
-    return details_ ? details_->owner.lock() : nullptr;
-}
-
-void job::set_owner(std::weak_ptr<task_owner> owner) {
-    job_details& details = edit_details();
-    const std::lock_guard lock(lock_);
-    details.owner.swap(owner);
-}
-
-bool job::has_context() const noexcept {
-    const std::lock_guard lock(lock_);
-    return details_ && details_->context;
-}
-
-void job::set_context(std::unique_ptr<carried_value> context) {
-    job_details& details = edit_details();
-    const std::lock_guard lock(lock_);
-    if (phase_ != phase::ended)
-        details.context.swap(context);
 }
 
 } // namespace sluice::detail

@@ -1,20 +1,13 @@
 #pragma once
 
+#include "time/alarm.hpp"
+
 #include <sluice/carry.hpp>
 #include <sluice/detail/job.hpp>
 
 #include <optional>
 
 namespace sluice::detail {
-
-// The steady clock, or a manual one.
-class time_source {
-public:
-    virtual time_point now() const noexcept = 0;
-
-protected:
-    ~time_source() = default;
-};
 
 // What a job may ask of the service that it was offered to, from any thread and at any time.
 class task_owner {
@@ -48,27 +41,27 @@ struct job_details : recycled {
     time_point started = never;  // if it has a timeout
     time_point start_by = never;
     time_point end_by = never;
-    std::shared_ptr<time_source> clock; // of the two deadlines
+    std::shared_ptr<alarm_clock> clock; // of the two deadlines
     std::unique_ptr<carried_value> context;
-    std::weak_ptr<task_owner> owner; // guarded by the job's lock
+    std::weak_ptr<task_owner> owner;
 };
 
 // `j` may be null.
 inline std::optional<std::string_view> key_of(const job* j) noexcept {
-    if (j && j->details() && j->details()->key)
-        return *j->details()->key;
+    if (j && j->settings.details() && j->settings.details()->key)
+        return *j->settings.details()->key;
     return std::nullopt;
 }
 
 inline bool has_timeout(const job& j) noexcept {
-    return j.details() && j.details()->end_by != never;
+    return j.settings.details() && j.settings.details()->end_by != never;
 }
 
 // For whoever is offering `j`, which may be null: it has found no place or worker free.
 inline void note_wait(job* j, bool for_key = false) noexcept {
     if (j && has_timeout(*j)) {
-        j->edit_details().had_to_wait = true;
-        j->edit_details().waited_for_key = for_key;
+        j->settings.edit_details().had_to_wait = true;
+        j->settings.edit_details().waited_for_key = for_key;
     }
 }
 

@@ -3,7 +3,7 @@
 #include "task/context_watch.hpp"
 #include "task/coroutine.hpp"
 
-#include <sluice/detail/job_outcome.hpp>
+#include <sluice/detail/result_outcome.hpp>
 
 #include <boost/asio/this_coro.hpp>
 
@@ -28,7 +28,7 @@ struct finished_outcome : settled_outcome {
 
 void entrust(asio::execution_context& context, task& t) {
     if (context_watch& watch = context_watch::find(context); watch.failures()) { // any other context destroys the task
-        job_in(t)->prefer_failures(watch.failures());
+        job_in(t)->outcome.prefer_failures(watch.failures());
         watch.add(*job_in(t));
     }
 }
@@ -41,12 +41,12 @@ asio::awaitable<void> await_task(task& t) {
     const asio::any_io_executor executor = co_await asio::this_coro::executor;
     const auto begin = [&](const auto&) {
         job_ptr j = take_job(t);
-        j->set_has_future(true);
+        j->outcome.has_future = true;
         inherit_callers_failures(*j);
         run_on(*j, executor);
         return j;
     };
-    if (job_in(t)->has_future())
+    if (job_in(t)->outcome.has_future)
         co_await async_job_operation<finished_outcome>(default_token(), begin);
     else
         co_await async_job_operation<result_outcome<void>>(default_token(), begin);

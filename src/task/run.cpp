@@ -13,7 +13,7 @@ namespace {
 
 // Why the job may no longer start; errc{} if it may.
 errc overdue(const job& j) noexcept {
-    const job_details* d = j.details();
+    const job_details* d = j.settings.details();
     if (!d || !d->has_deadline() || d->clock->now() < std::min(d->start_by, d->end_by))
         return {};
     return d->start_by <= d->end_by ? errc::expired : errc::timed_out;
@@ -28,37 +28,42 @@ void expire_if_overdue(job& j) noexcept {
 
 bool start_run(job& j, run_observer& observer) noexcept {
     errc late = overdue(j);
-    if (overload_control* service = j.details() ? observer.overload() : nullptr;
+    if (run_supervisor* service = j.settings.details() ? observer.supervisor() : nullptr;
         service && !service->may_start(j) && late == errc{})
         late = errc::timed_out;
     if (late == errc{} && j.start())
         return true;
     // The observer comes first: a capture's destructor may destroy the service, which waits for this task to be
     // counted.
-    observer.skipped(j.reached(milestone::decided) ? j.error() : late);
+    observer.skipped(j.reached(milestone::decided) ? j.outcome.error() : late);
     if (late != errc{})
         j.expire_unstarted(late);
     return false;
 }
 
+void tell_supervisor(job& j, run_observer& observer, const std::exception_ptr& error, errc why) noexcept {
+    if (run_supervisor* service = j.settings.details() ? observer.supervisor() : nullptr) {
+        const errc decided = j.leave_deadline();
+        service->on_end(*j.settings.details(), decided != errc{} ? decided : why, error);
+    }
+}
+
 void end_run(job& j, const task_context* context, run_observer& observer, std::exception_ptr error, bool vetoed,
              errc why) noexcept {
     run_result result{
-        .unclaimed = j.has_future() ? nullptr : error, .failed = error || why != errc{}, .vetoed = vetoed};
+        .unclaimed = j.outcome.has_future ? nullptr : error, .failed = error || why != errc{}, .vetoed = vetoed};
     {
         const task_frame frame(&j, context);
         if (why == errc{} && j.repeats(error, vetoed)) {
             observer.returned(result);
         } else {
             j.destroy_callable();
-            if (overload_control* service = has_timeout(j) ? observer.overload() : nullptr)
-                service->has_run(j, j.reached(milestone::decided) && j.error() == errc::timed_out);
+            tell_supervisor(j, observer, error, why);
             observer.returned(result);
             if (vetoed) // the hook's exception has been reported
-                j.mark_read();
+                j.outcome.mark_read();
             // A job with no future keeps no exception, which would otherwise be destroyed wherever the job is.
-            if (!j.finish(j.has_future() ? std::move(error) : nullptr, why))
-                result.timed_out = j.error() == errc::timed_out;
+            j.finish(j.outcome.has_future ? std::move(error) : nullptr, why);
         }
     }
     observer.ended(std::move(result));

@@ -13,20 +13,20 @@ class coroutine_observer;
 struct run_result {
     std::exception_ptr unclaimed; // the exception of a task that has no future to give it to
     bool failed = false;
-    bool vetoed = false;    // run_observer::starting() threw, so the body never ran
-    bool timed_out = false; // its future settled with errc::timed_out while it ran
+    bool vetoed = false; // run_observer::starting() threw, so the body never ran
 };
 
-// What a service needs to see of the tasks that have job_details, in order to cope with overload.
-class overload_control {
+// A service's rules for the jobs that it runs. They see only those that have job_details.
+class run_supervisor {
 public:
     // False makes the task time out instead.
     virtual bool may_start(job& j) noexcept = 0;
-    // Only for a task with a timeout.
-    virtual void has_run(const job& j, bool timed_out) noexcept = 0;
+    // The task has ended, and its future has not yet heard from it. `cut_short` is the errc of the cancel or the
+    // time-out that decided its outcome, if one did; `error` is what it threw.
+    virtual void on_end(const job_details& task, errc cut_short, const std::exception_ptr& error) noexcept = 0;
 
 protected:
-    ~overload_control() = default;
+    ~run_supervisor() = default;
 };
 
 // Whoever has a task run. It gets either skipped(), or starting(), returned() and ended() in that order.
@@ -43,7 +43,7 @@ public:
     // means that there is no executor: the coroutine then runs to its end inside the call, and this one hears of it.
     virtual std::unique_ptr<coroutine_observer> for_coroutine();
     // Null unless the task is run for a service or a limiter.
-    virtual overload_control* overload() noexcept { return nullptr; }
+    virtual run_supervisor* supervisor() noexcept { return nullptr; }
 
 protected:
     ~run_observer() = default;
@@ -84,9 +84,9 @@ BOOST_FORCEINLINE void run_task(closure& c, const task_context* context, Observe
 // For the job of a task that another task calls: an exception that nobody reads goes where that one's would.
 inline void inherit_callers_failures(job& j) noexcept {
     task_frame::any([&j](const job& caller) {
-        if (!j.failures())
-            j.prefer_failures(caller.failures());
-        return j.failures() != nullptr;
+        if (!j.outcome.failures())
+            j.outcome.prefer_failures(caller.outcome.failures());
+        return j.outcome.failures() != nullptr;
     });
 }
 
@@ -112,6 +112,8 @@ private:
 void expire_if_overdue(job& j) noexcept;
 // Returns false, having told the observer, if the job has been cancelled or is overdue.
 bool start_run(job& j, run_observer& observer) noexcept;
+// The part of end_run() for a job that has no outcome left to decide, such as a permit's.
+void tell_supervisor(job& j, run_observer& observer, const std::exception_ptr& error = {}, errc why = {}) noexcept;
 // `why`, if it is set, becomes the outcome instead of `error`.
 void end_run(job& j, const task_context* context, run_observer& observer, std::exception_ptr error, bool vetoed = false,
              errc why = {}) noexcept;

@@ -37,8 +37,8 @@ task with_job(task t) {
         return t;
     const int priority = priority_of(closure_of(t));
     job_ptr j(new callable_job<void, bare_body>(std::in_place, bare_body{std::move(t)}));
-    j->set_priority(priority);
-    j->set_has_future(false);
+    j->settings.priority = priority;
+    j->outcome.has_future = false;
     return to_task(std::move(j));
 }
 
@@ -47,7 +47,7 @@ task with_job(task t) {
 std::string_view task::label() const noexcept {
     detail::closure c = closure_;
     const detail::job* j = c.ops ? job_in(c) : nullptr;
-    return j ? j->label() : std::string_view();
+    return j ? j->settings.label() : std::string_view();
 }
 
 void task::operator()() {

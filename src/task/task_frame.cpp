@@ -48,7 +48,7 @@ std::stop_token task_frame::current_stop_token() {
         if (is_helped || pool.stop_possible())
             frame->links_ = new stop_links(*frame->job_, pool, is_helped ? *waiter->waiter_stop_ : none);
     }
-    return frame->job_->stop_token();
+    return frame->job_->stop.token();
 }
 
 // Every wait asks this, and waits nest thousands deep. So frames that have once made the walk long go into an index.

@@ -24,10 +24,22 @@ struct task_context {
     detail::token_user* token_user = nullptr;
 };
 
+// Asks all the tasks of one pool, limiter or scheduler to stop.
+struct task_stops {
+    task_context context(task_runner* runner) noexcept { return {runner, functions.get_token(), &coroutines}; }
+    void request() noexcept {
+        functions.request_stop();
+        coroutines.request();
+    }
+
+    std::stop_source functions;
+    stop_requests coroutines;
+};
+
 // Passes a stop request on to a job.
 struct stop_job {
     void operator()() const noexcept {
-        if (!unless_shared || !target->is_shared())
+        if (!unless_shared || !target->outcome.is_shared.load(std::memory_order_relaxed))
             job_ptr(target)->request_stop();
     }
 

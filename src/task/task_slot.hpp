@@ -17,7 +17,7 @@ inline job* job_in(task& t) noexcept {
 
 inline int priority_of(closure& c) noexcept {
     if (!c.ops->has_priority)
-        return c.ops->is_job ? c.as<job*>()->priority() : 0;
+        return c.ops->is_job ? c.as<job*>()->settings.priority : 0;
     std::int64_t priority = 0;
     std::memcpy(&priority, c.storage + closure::priority_word, sizeof priority);
     return static_cast<int>(priority);

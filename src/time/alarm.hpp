@@ -1,20 +1,22 @@
 #pragma once
 
-#include "task/job_details.hpp"
 #include "time/timetable.hpp"
+
+#include <sluice/detail/sync.hpp>
 
 namespace sluice::detail {
 
 class alarm;
 
 // A clock that rings alarms. The real one has helper threads; a manual one rings them on the thread that moves it.
-class alarm_clock : public time_source {
+class alarm_clock {
 public:
     virtual ~alarm_clock() = default;
 
     // The steady clock, which the whole process shares. Its threads start on first use, and end with its last user.
     static std::shared_ptr<alarm_clock> real();
 
+    virtual time_point now() const noexcept = 0;
     // Makes sure that there is a thread to ring alarms. Throws std::system_error if none can start.
     virtual void start() {}
     // Ranks order the alarms that are due at the same time.
@@ -65,8 +67,5 @@ private:
     const std::function<void()> ring_;
     std::weak_ptr<void> owner_; // guarded by the clock's lock
 };
-
-// Calls `ring(j)` at `due`, unless `j` has finished by then.
-void set_alarm_for(job& j, std::shared_ptr<alarm_clock> timekeeper, time_point due, std::function<void(job&)> ring);
 
 } // namespace sluice::detail

@@ -29,7 +29,7 @@ bool engine::post_through_driver(task& t) {
 }
 
 void engine::watch_future(task& t) {
-    if (job* j = job_in(t); j && j->has_future())
+    if (job* j = job_in(t); j && j->outcome.has_future)
         dependents_->add(*j);
 }
 

@@ -158,7 +158,7 @@ BOOST_AUTO_TEST_CASE(a_failure_to_accept_goes_to_on_error_and_the_loop_goes_on) 
         server s;
         const auto source = std::make_shared<failing>(s.acceptor, greet<tcp::socket>);
         source->failure = failure;
-        sluice::detail::start_serving(source, s.io.get_executor(), core_of(s.sessions));
+        sluice::detail::start_serving(source, s.io.get_executor(), dispatcher_of(s.sessions));
         s.connect();
         const auto began = std::chrono::steady_clock::now();
         s.await_accepted(1);

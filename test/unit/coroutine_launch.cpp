@@ -157,9 +157,9 @@ BOOST_AUTO_TEST_CASE(it_counts_as_one_of_the_tasks_that_its_thread_is_inside) {
     limiter l(io, {.limit = 2});
     std::size_t inside = 0;
     l.execute(coroutine<>([&]() -> awaitable<void> {
-        inside += sluice::detail::inside_task::count(core_of(l));
+        inside += sluice::detail::inside_task::count(dispatcher_of(l));
         co_await yield_once();
-        inside += sluice::detail::inside_task::count(core_of(l));
+        inside += sluice::detail::inside_task::count(dispatcher_of(l));
     }));
     poll();
     BOOST_TEST(inside == 2U);

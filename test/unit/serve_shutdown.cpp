@@ -219,7 +219,7 @@ BOOST_AUTO_TEST_CASE(it_takes_at_most_one_backlog_from_clients_that_keep_coming)
 
         server& target;
     };
-    sluice::detail::start_serving(std::make_shared<flooded>(s), s.io.get_executor(), core_of(s.sessions));
+    sluice::detail::start_serving(std::make_shared<flooded>(s), s.io.get_executor(), dispatcher_of(s.sessions));
     s.sessions.shutdown();
     s.run_until([&] { return !s.acceptor.is_open(); });
     BOOST_TEST(s.sessions.stats().submitted == 5U);

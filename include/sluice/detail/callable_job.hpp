@@ -46,7 +46,9 @@ template <class T, class F, class Base = job>
 class callable_job final : public value_job<T, Base> {
 public:
     template <class G>
-    callable_job(std::in_place_t, G&& g) : callable_(std::in_place, std::forward<G>(g)) {}
+    callable_job(std::in_place_t, G&& g) : callable_(std::in_place, std::forward<G>(g)) {
+        this->set_body_kind(job::body_kind::function);
+    }
 
 private:
     void invoke() override {

@@ -124,7 +124,8 @@ future<T> recover(const boost::asio::any_io_executor& executor, F&& f, Reader& i
     using reader = std::remove_const_t<Reader>;
     require_target<std::decay_t<F>>(f);
     auto body = [f = std::forward<F>(f), source = job_of(input)]() mutable -> decltype(auto) {
-        return std::invoke(f, std::is_same_v<reader, shared_reader> ? source->exception() : source->take_exception());
+        return std::invoke(f, std::is_same_v<reader, shared_reader> ? source->outcome.exception()
+                                                                    : source->outcome.take_exception());
     };
     value_transfer on_success = transfer_value<T, reader>;
     if constexpr (is_future<recovery_result_t<F>>) { // the job's value is a future, so a success must become one

@@ -5,7 +5,7 @@
 // Each call is given a loose job for its result, and the readers of its inputs. It takes those only if it does not
 // throw, and keeps them until the result has finished. So the result's body may refer to the inputs by plain pointers.
 
-#include <sluice/detail/job_outcome.hpp>
+#include <sluice/detail/result_outcome.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sluice/detail/job_outcome.hpp>
+#include <sluice/detail/result_outcome.hpp>
 
 namespace sluice {
 template <class T>
@@ -49,11 +49,12 @@ public:
     bool is_done() const { return state().reached(milestone::decided); }
 
     /// Whether the outcome is errc::cancelled.
-    bool is_cancelled() const { return is_done() && state().error() == errc::cancelled; }
+    bool is_cancelled() const { return is_done() && state().outcome.error() == errc::cancelled; }
 
     /// The errc of a task that was refused, dropped, cancelled or timed out; else empty, also if it threw.
     boost::system::error_code error() const {
-        return is_done() && state().error() != errc{} ? make_error_code(state().error()) : boost::system::error_code();
+        return is_done() && state().outcome.error() != errc{} ? make_error_code(state().outcome.error())
+                                                              : boost::system::error_code();
     }
 
     /// Waits until the outcome is known. A task that waits for one still queued in its own pool runs it itself.

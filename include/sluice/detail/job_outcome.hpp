@@ -1,83 +1,56 @@
 #pragma once
 
-// The outcomes of operations that deliver a job's result, in the manner of co_spawn.
+#include <sluice/detail/sync.hpp>
+#include <sluice/error.hpp>
 
-#include <sluice/detail/async_job.hpp>
-#include <sluice/detail/callable_job.hpp>
-#include <sluice/detail/can_copy.hpp>
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+
+#include <exception>
 
 namespace sluice::detail {
 
-template <class T>
-struct result_signature {
-    using type = void(std::exception_ptr, std::remove_cvref_t<T>);
-};
+class failure_sink;
 
-template <>
-struct result_signature<void> {
-    using type = void(std::exception_ptr);
-};
+// How a job has ended, and who has read that. The job writes it, under its lock, until the outcome is decided.
+class SLUICE_DECL job_outcome {
+public:
+    job_outcome() noexcept;
+    ~job_outcome();
 
-// As with co_spawn, a failure comes with a default value, so a reference is delivered as a copy.
-template <class T>
-concept deliverable = std::is_void_v<T> || std::is_default_constructible_v<std::remove_cvref_t<T>>;
+    // Once decided: errc{} if the body returned or threw.
+    errc error() const noexcept { return error_; }
+    bool succeeded() const noexcept { return succeeded_; }
+    // Once decided without a value: the exception to throw, which then counts as read. The last reader takes it.
+    std::exception_ptr exception();
+    std::exception_ptr take_exception() noexcept;
+    void mark_read() noexcept { is_read_.store(true, std::memory_order_relaxed); }
+    // Once decided with a value: these throw std::future_error if that has been moved out. After the second, it has.
+    void require_value() const;
+    void take_value();
 
-// A job's value for the one reader that it has, which may move it, or for one of several, which may not. It throws
-// std::future_error if the value has been moved out before.
-template <class T, class Reader>
-decltype(auto) read_value(job& j) {
-    if constexpr (std::is_reference_v<T>) {
-        return value_of<T>(j);
-    } else if constexpr (std::is_same_v<Reader, shared_reader>) {
-        j.require_value();
-        return std::as_const(value_of<T>(j));
-    } else {
-        j.take_value();
-        return std::move(value_of<T>(j));
-    }
-}
+    // Where an exception that nobody reads is reported; null is stderr. Whoever holds the task sets it, and others may
+    // read it once the body has decided the outcome.
+    failure_sink* failures() const noexcept { return failures_.get(); }
+    // It keeps the sink that it has if only that one has a hook.
+    void prefer_failures(failure_sink* sink) noexcept;
 
-// The same for a shared_future that is about to go: a copy, unless the value can only be moved.
-template <class T>
-T copy_or_move_value(job& j) {
-    if constexpr (!std::is_void_v<T>)
-        return read_value<T, std::conditional_t<can_copy<T>(), shared_reader, outcome_reader>>(j);
-}
-
-template <class T, class Reader, milestone Until, on_cancel Cancelled>
-struct basic_result_outcome {
-    using signature = typename result_signature<T>::type;
-    using holder = Reader;
-    static constexpr milestone until = Until;
-    static constexpr on_cancel cancelled = Cancelled;
-    static constexpr bool lends_variables = Until == milestone::finished;
-
-    static auto get(job& j, bool aborted) {
-        try {
-            if (aborted)
-                throw_error(errc::cancelled, "the wait for a future");
-            if (!j.succeeded())
-                return failure(std::is_same_v<Reader, shared_reader> ? j.exception() : j.take_exception());
-            if constexpr (std::is_void_v<T>)
-                return failure(nullptr);
-            else
-                return decltype(failure(nullptr))(nullptr, read_value<T, Reader>(j));
-        } catch (...) {
-            return failure(std::current_exception());
-        }
-    }
+    // A job made only to carry options or a coroutine has no future: its exception is reported as a bare task's is.
+    // Only whoever holds the task sets this.
+    bool has_future = true;
+    atomic<bool> is_shared{false};      // by the copies of a shared_future
+    atomic<bool> is_handed_back{false}; // its task was given to the user, who may keep it for any length of time
 
 private:
-    static auto failure(std::exception_ptr error) {
-        if constexpr (std::is_void_v<T>)
-            return std::tuple(std::move(error));
-        else
-            return std::tuple<std::exception_ptr, std::remove_cvref_t<T>>(std::move(error), std::remove_cvref_t<T>());
-    }
-};
+    friend class job;
 
-// For an operation that started the job itself, and so completes only when the body has returned.
-template <class T>
-using result_outcome = basic_result_outcome<T, outcome_reader, milestone::finished, on_cancel::interrupt>;
+    void report_unread(std::exception_ptr error, bool was_asked_to_stop) noexcept;
+
+    errc error_{};
+    bool succeeded_ = false;
+    atomic<bool> is_read_{false};
+    atomic<bool> is_value_taken_{false};
+    std::exception_ptr exception_;
+    boost::intrusive_ptr<failure_sink> failures_;
+};
 
 } // namespace sluice::detail

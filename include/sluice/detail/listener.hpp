@@ -18,7 +18,7 @@
 
 namespace sluice::detail {
 
-class limiter_core;
+class dispatcher;
 
 template <class Handler, class Socket>
 concept coroutine_handler = std::same_as<std::invoke_result_t<Handler&, Socket>, boost::asio::awaitable<void>>;
@@ -125,6 +125,6 @@ private:
 
 // Starts the accept loop on `executor`, which is the acceptor's. The job's value is the error_code that it ends with.
 SLUICE_DECL job_ptr start_serving(std::shared_ptr<listener> source, const boost::asio::any_io_executor& executor,
-                                  limiter_core& sessions);
+                                  dispatcher& sessions);
 
 } // namespace sluice::detail

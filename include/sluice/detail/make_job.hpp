@@ -42,7 +42,7 @@ class coroutine_job final : public value_job<T, Base> {
 public:
     template <class G>
     coroutine_job(std::in_place_t, G&& g) : callable_(std::in_place, std::forward<G>(g)) {
-        this->set_coroutine();
+        this->set_body_kind(job::body_kind::coroutine);
     }
 
 private:
@@ -87,7 +87,7 @@ task make_futureless_job(F&& f) {
         return with_job(make_task(std::forward<F>(f)));
     } else {
         job_ptr j = make_job<void>(std::forward<F>(f));
-        j->set_has_future(false);
+        j->outcome.has_future = false;
         return to_task(std::move(j));
     }
 }

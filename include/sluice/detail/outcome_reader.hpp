@@ -33,7 +33,7 @@ using shared_reader = std::shared_ptr<outcome_reader>;
 
 inline shared_reader share(outcome_reader&& reader) {
     auto shared = std::make_shared<outcome_reader>(std::move(reader));
-    shared->get()->set_shared();
+    shared->get()->outcome.is_shared.store(true, std::memory_order_relaxed);
     return shared;
 }
 

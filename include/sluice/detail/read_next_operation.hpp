@@ -35,7 +35,7 @@ public:
     using allocator_type = boost::asio::associated_allocator_t<Handler>;
     using cancellation_slot_type = boost::asio::cancellation_slot;
 
-    read_next_operation(Stream& stream, Buffers buffers, limiter_core& sessions, duration idle, Handler handler)
+    read_next_operation(Stream& stream, Buffers buffers, dispatcher& sessions, duration idle, Handler handler)
         : stream_(&stream), buffers_(std::move(buffers)), handler_(std::move(handler)) {
         const auto own = stream.get_executor();
         const handler_executor executor = boost::asio::get_associated_executor(handler_, own);
@@ -91,7 +91,7 @@ struct initiate_read_next {
     executor_type get_executor() const noexcept { return stream->get_executor(); }
 
     template <class Handler, class Buffers>
-    void operator()(Handler&& handler, Buffers buffers, limiter_core* sessions, duration idle) const {
+    void operator()(Handler&& handler, Buffers buffers, dispatcher* sessions, duration idle) const {
         using operation = read_next_operation<Stream, Buffers, std::decay_t<Handler>>;
         operation(*stream, std::move(buffers), *sessions, idle, std::forward<Handler>(handler)).read();
     }

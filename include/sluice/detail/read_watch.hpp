@@ -14,7 +14,7 @@
 
 namespace sluice::detail {
 
-class limiter_core;
+class dispatcher;
 
 // Cancels a read when its time is up, and says what the read's result then means. The read's handler owns it.
 class SLUICE_DECL read_watch {
@@ -26,7 +26,7 @@ public:
     };
 
     // Cancellation comes from `caller`, if that is connected.
-    static std::shared_ptr<read_watch> make(stream_view source, limiter_core& sessions, duration idle,
+    static std::shared_ptr<read_watch> make(stream_view source, dispatcher& sessions, duration idle,
                                             boost::asio::cancellation_slot caller);
 
     // A read is started with this held, since the first may start on any thread. It watches that read from then on.

@@ -64,7 +64,7 @@ private:
     void wake() noexcept override;
     time_point runnable_at() noexcept override;
     void run_for_waiter() noexcept override;
-    bool repeats(std::exception_ptr& error, bool is_reported) noexcept override;
+    bool repeats(const std::exception_ptr& error, bool is_reported) noexcept override;
 };
 
 SLUICE_DECL void add_job(schedule_core& core, scheduled_job& j, start_time first, rhythm beat);

@@ -2,7 +2,7 @@
 
 // What the asynchronous operations of a service complete with.
 
-#include <sluice/detail/job_outcome.hpp>
+#include <sluice/detail/result_outcome.hpp>
 #include <sluice/drain_report.hpp>
 
 namespace sluice::detail {
@@ -20,9 +20,9 @@ struct own_job_outcome {
     static constexpr on_cancel cancelled = on_cancel::interrupt;
 
     static boost::system::error_code code_of(job& j) noexcept {
-        if (j.error() == errc::cancelled)
+        if (j.outcome.error() == errc::cancelled)
             return make_error_code(boost::asio::error::operation_aborted);
-        return j.succeeded() ? boost::system::error_code() : make_error_code(j.error());
+        return j.outcome.succeeded() ? boost::system::error_code() : make_error_code(j.outcome.error());
     }
 };
 

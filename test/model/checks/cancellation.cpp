@@ -33,7 +33,7 @@ SLUICE_MODEL_CHECK(cancel_or_run_gives_one_outcome) {
     const auto wait = [&] {
         j->attach(waiter);
         expect(wait_for(*j, milestone::finished));
-        j.expect_outcome(j->error());
+        j.expect_outcome(j->outcome.error());
     };
     race({[&] { q.drain(); }, cancel, wait});
     j.expect_outcome(outcome(cancelled));

@@ -61,7 +61,7 @@ public:
         expect(job_->reached(milestone::finished));
         expect(releases_.get() == 1);
         expect(job_->error() == why);
-        expect(job_->succeeded() == (why == errc{}));
+        expect(job_->outcome.succeeded() == (why == errc{}));
         if (why == errc{}) {
             expect(runs() == 1);
             expect(value_of<answer>(*job_).value.get() == answer::expected);

@@ -77,7 +77,7 @@ public:
         if (!parts().control.is_shutdown()) {
             const permit only = try_acquire();
             expect(bool(only));
-            expect(parts().backend.stats().queued == 0);
+            expect(parts().view.stats().queued == 0);
         }
         core_->close();
     }

@@ -1,16 +1,16 @@
-#include "admission/overload_guard.hpp"
+#include "admission/service_parts.hpp"
 
 namespace sluice::detail {
 
-bool overload_guard::may_start(job& j) noexcept {
+bool supervisor::may_start(job& j) noexcept {
     on_left(j);
-    job_details& d = j.edit_details();
+    job_details& d = j.settings.edit_details();
     if (d.end_by == never || j.reached(milestone::decided))
         return true;
-    d.started = clock_.now();
+    d.started = service_.clock->now();
     const auto waited = between(d.offered, d.started);
     // A task that was passed on by another service keeps that one's clock for its deadlines.
-    const auto left = between(d.clock.get() == &clock_ ? d.started : d.clock->now(), d.end_by);
+    const auto left = between(d.clock == service_.clock ? d.started : d.clock->now(), d.end_by);
     const std::lock_guard lock(lock_);
     timeout_rule* const rule = rule_for(d, d.started, false);
     if (!rule)
@@ -22,9 +22,13 @@ bool overload_guard::may_start(job& j) noexcept {
     return true;
 }
 
-void overload_guard::has_run(const job& j, bool timed_out) noexcept {
-    const job_details& d = *j.details();
-    const time_point now = clock_.now();
+void supervisor::on_end(const job_details& d, errc cut_short, const std::exception_ptr&) noexcept {
+    if (d.end_by == never)
+        return;
+    const bool timed_out = cut_short == errc::timed_out;
+    if (timed_out)
+        service_.tally.timed_out();
+    const time_point now = service_.clock->now();
     const std::lock_guard lock(lock_);
     timeout_rule* const rule = rule_for(d, now, timed_out);
     if (rule && !timed_out)
@@ -33,7 +37,7 @@ void overload_guard::has_run(const job& j, bool timed_out) noexcept {
         rule->timed_out(between(d.offered, d.started), between(d.started, now), now);
 }
 
-timeout_rule* overload_guard::rule_for(const job_details& task, time_point now, bool adds) noexcept {
+timeout_rule* supervisor::rule_for(const job_details& task, time_point now, bool adds) noexcept {
     try {
         if (!timeouts_)
             timeouts_ = std::make_unique<timeout_rules>();

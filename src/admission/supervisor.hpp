@@ -8,17 +8,25 @@
 
 namespace sluice::detail {
 
-// Drops the queued tasks of a service that overload has made not worth starting: by shedding, and by a timeout_rule.
+struct service_parts;
+
+// Applies a service's rules to its tasks as they start and end. Whatever runs a task, on_end() is the one place that
+// learns its outcome and its times.
 //
-// A task that waited only for its own key says nothing of the service's load. Those of each key have their own rule,
+// Two rules drop the queued tasks that overload has made not worth starting: shedding, and a timeout_rule. A task that
+// waited only for its own key says nothing of the service's load. So those of each key have their own timeout_rule,
 // from their first time-out until they are calm again.
-class overload_guard final : public overload_control {
+class supervisor final : public run_supervisor {
 public:
     // Throws std::invalid_argument for bad settings.
-    overload_guard(const std::optional<sluice::shedding>& settings, task_backend& backend,
-                   const std::shared_ptr<alarm_clock>& timekeeper)
-        : clock_(*timekeeper),
-          shedder_(settings ? std::make_unique<shedder>(*settings, backend, timekeeper) : nullptr) {}
+    supervisor(service_parts& service, const std::optional<sluice::shedding>& settings)
+        : service_(service), shedder_(settings ? std::make_unique<shedder>(service, *settings) : nullptr) {}
+
+    // To be called before a task is taken to be started.
+    void shed_stale_tasks() noexcept {
+        if (shedder_) [[unlikely]]
+            shedder_->sweep();
+    }
 
     // Null if the service does not shed. If it does, each of its tasks needs a job with details.
     shedder* shedding() const noexcept { return shedder_.get(); }
@@ -31,7 +39,7 @@ public:
 
 private:
     bool may_start(job& j) noexcept override;
-    void has_run(const job& j, bool timed_out) noexcept override;
+    void on_end(const job_details& task, errc cut_short, const std::exception_ptr& error) noexcept override;
 
     struct timeout_rules {
         timeout_rule all;
@@ -42,11 +50,10 @@ private:
     // It needs the lock. It returns null if there is no memory, or if the task's key has none and `adds` is false.
     timeout_rule* rule_for(const job_details& task, time_point now, bool adds) noexcept;
 
-    const time_source& clock_;
+    service_parts& service_;
     const std::unique_ptr<shedder> shedder_;
-    std::unique_ptr<timeout_rules>
-        timeouts_;   // made for the first task with a timeout, so that an idle limiter is small
-    spin_lock lock_; // guards `timeouts_`
+    std::unique_ptr<timeout_rules> timeouts_; // made for the first task with a timeout
+    spin_lock lock_;                          // guards `timeouts_`
 };
 
 } // namespace sluice::detail

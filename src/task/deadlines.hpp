@@ -1,10 +1,13 @@
 #pragma once
 
-#include "time/alarm.hpp"
+#include "task/job_details.hpp"
 
 #include <sluice/task_options.hpp>
 
 namespace sluice::detail {
+
+// Calls `ring(j)` at `due`, unless `j` has finished by then.
+void set_alarm_for(job& j, std::shared_ptr<alarm_clock> timekeeper, time_point due, std::function<void(job&)> ring);
 
 // Gives `j` the deadlines in `settings`, counted from now on `clock`. Those that it has already still hold.
 void set_deadlines(job& j, const task_options& settings, const std::shared_ptr<alarm_clock>& timekeeper);

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sluice/detail/spin_lock.hpp>
+
+#include <memory>
+#include <string_view>
+
+namespace sluice::detail {
+
+class carried_value;
+class task_owner;
+struct job_details;
+
+// What a job was offered with. Only whoever holds the task may call these, but for owner().
+class SLUICE_DECL job_settings {
+public:
+    job_settings() noexcept;
+    ~job_settings();
+
+    int priority = 0;
+
+    // Null for most jobs.
+    const job_details* details() const noexcept { return details_.get(); }
+    job_details& edit_details();
+    std::string_view label() const noexcept;
+
+    // The service that the job was last offered to, if it asked to hear of it and still exists.
+    std::shared_ptr<task_owner> owner() const noexcept;
+    void set_owner(std::weak_ptr<task_owner> owner);
+
+    bool has_context() const noexcept;
+    void set_context(std::unique_ptr<carried_value> context);
+
+private:
+    friend class job;
+
+    // For a cancel, on any thread. No context is set afterwards.
+    std::unique_ptr<carried_value> drop_context() noexcept;
+
+    mutable spin_lock lock_; // guards the pointer to the details, and their owner and context
+    bool takes_context_ = true;
+    std::unique_ptr<job_details> details_;
+};
+
+} // namespace sluice::detail

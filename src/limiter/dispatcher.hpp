@@ -1,0 +1,90 @@
+#pragma once
+
+#include "limiter/limiter_state.hpp"
+
+namespace sluice::detail {
+
+// Does whatever a limiter's state calls for: it grants free slots, begins permits, posts batches, and sets the alarm
+// for the rate. Whoever changes the state holds a locked_call, and ends with dispatch() or follow_up().
+//
+// It keeps the limiter alive until that has terminated, while the executor has a batch, and during each locked_call.
+class dispatcher final : private job_host {
+public:
+    using lock_type = limiter_state::lock_type;
+
+    // The lock, for a call that may release it for a while, or end the limiter. It must be held again by the end.
+    class locked_call : public lock_type {
+    public:
+        explicit locked_call(dispatcher& owner) noexcept : lock_type(owner.state.lock), owner_(owner) {
+            ++owner_.calls_;
+            if (!owner_.self_) [[unlikely]]
+                owner_.self_ = owner_.state.parts.pin();
+        }
+
+        locked_call(const locked_call&) = delete;
+
+        ~locked_call() {
+            if (--owner_.calls_ == 0 && owner_.state.phase >= run_state::tidying) [[unlikely]]
+                owner_.let_go(*this);
+        }
+
+    private:
+        dispatcher& owner_;
+    };
+
+    // Throws std::invalid_argument naming the setting that is wrong.
+    dispatcher(service_parts& parts, lane_set::client& batches, std::vector<limiter_target> targets,
+               const limiter_options& settings);
+
+    limiter_state state;
+
+    std::shared_ptr<dispatcher> pin() noexcept { return {state.parts.pin(), this}; }
+
+    // These three take the lock.
+    verdict accept(task& t, offer_mode mode);
+    void finish(limiter_run& run) noexcept;
+    void set_limit(std::size_t limit) noexcept;
+
+    // The rest need the lock, and those that are given it may release it for a while.
+
+    void dispatch(locked_call& lock) noexcept {
+        if (state.slots.size() > 0 || !state.reservations.empty() || !state.disposals.is_at_rest() || rate_timer_ ||
+            state.lanes.guard_may_change() || state.parts.entrance.has_waiters())
+            take_steps(lock);
+    }
+    // dispatch(), and then all else that follows when a task has left.
+    void follow_up(locked_call& lock) noexcept;
+    bool can_grant() noexcept { return state.slots.can_grant(rate_time()); }
+
+private:
+    // Rings when the rate allows the next start.
+    struct rate_timer {
+        rate_timer(std::shared_ptr<alarm_clock> timekeeper, std::function<void()> ring)
+            : next_start(std::move(timekeeper), std::move(ring)) {}
+
+        alarm next_start;
+        time_point due = never;
+        bool has_line_waiting = false; // a submitter in the waiting line lacks a slot
+    };
+
+    void withdraw(job& j, errc why) noexcept override;
+    void on_rate_alarm() noexcept;
+
+    time_point rate_time() const noexcept { return rate_timer_ ? state.parts.clock->now() : time_point(); }
+    void take_steps(locked_call& lock) noexcept;
+    // Gives out a free slot. Returns false if there is none, or nobody for it.
+    bool grant_slot(lock_type& lock, time_point now) noexcept;
+    bool has_reservation_due(time_point now) noexcept;
+    void grant_reservation(lock_type& lock, time_point now) noexcept;
+    void start_permit(lock_type& lock, closure& c, slot held) noexcept;
+    std::optional<std::size_t> lane_short_of_batches() noexcept;
+    void set_rate_alarm() noexcept;
+    // Releases the lock for good, and may destroy the limiter, if the executor has no batch.
+    void let_go(lock_type& lock) noexcept;
+
+    std::unique_ptr<rate_timer> rate_timer_; // null without a rate
+    std::shared_ptr<service_parts> self_;
+    unsigned calls_ = 0; // the locked_calls in progress
+};
+
+} // namespace sluice::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "admission/service_parts.hpp"
+#include "limiter/disposal_list.hpp"
+#include "limiter/lane_set.hpp"
+#include "limiter/limiter_run.hpp"
+#include "limiter/read_patience.hpp"
+#include "limiter/reservation.hpp"
+#include "limiter/slot_table.hpp"
+#include "task/context_watch.hpp"
+
+namespace sluice::detail {
+
+// Where a limiter's tasks are, behind one lock. It starts nothing itself: that is the dispatcher's job.
+//
+//     waiting -> ready      slot_table::grant_next(): the task has a slot. Both are in the slot_table.
+//     ready   -> active     begin() and activate(): by a batch, or for a permit by the dispatcher
+//     active  -> ended      advance(): the slot is free again
+struct limiter_state {
+    using lock_type = std::unique_lock<spin_lock>;
+
+    limiter_state(service_parts& service, job_host& jobs, lane_set::client& batches,
+                  std::vector<limiter_target> targets, const limiter_options& settings)
+        : parts(service), host(jobs), watch(context_watch::of(*targets.front().context)),
+          is_on_service(watch->service() != nullptr), slots(settings, targets.size(), service.clock->now()),
+          lanes(batches, std::move(targets)), active(settings.timings ? service.clock.get() : nullptr) {}
+
+    // It takes the lock. The result is empty once the limiter has been destroyed.
+    boost::asio::any_io_executor executor(std::size_t lane) const {
+        const lock_type held(lock);
+        return lanes.executor(lane);
+    }
+
+    // The other functions need the lock.
+
+    bool has_unfinished() const noexcept {
+        return slots.accepted() > active.completed() + parts.tally.withdrawn() || settling > 0;
+    }
+
+    bool is_idle() const noexcept { return !has_unfinished() && disposals.is_at_rest(); }
+
+    // Fails for a job that has just been cancelled, whose withdraw() is on its way and will count it.
+    bool claim(closure& c) noexcept {
+        job* const j = job_in(c);
+        if (!j || j->claim(host))
+            return true;
+        discard_dead(j); // not the last reference: the canceller has one
+        return false;
+    }
+
+    bool begin(limiter_entry& entry, closure& out) noexcept {
+        const slot held = entry.held;
+        out = slots.begin(entry);
+        if (claim(out))
+            return true;
+        slots.release(held);
+        return false;
+    }
+
+    void activate(limiter_run& run, closure& work, slot held) noexcept {
+        run.held = held;
+        active.add(run, job_in(work), [&work] { return stamp_of(work); });
+    }
+
+    void advance(limiter_run& run, limiter_run::stage to) noexcept {
+        if (run.progress == limiter_run::stage::holds_slot) {
+            run.skipped_for ? active.remove(run) : active.complete(run, run.failed);
+            slots.release(run.held);
+            if (run.skipped_for)
+                parts.tally.withdrawn(*run.skipped_for);
+        }
+        settling -= run.progress == limiter_run::stage::settling;
+        settling += to == limiter_run::stage::settling;
+        run.progress = to;
+    }
+
+    service_parts& parts;
+    job_host& host;
+    const std::shared_ptr<context_watch> watch; // of the first executor's context
+    task_stops stops;
+    const task_context context = stops.context(nullptr);
+    [[no_unique_address]] read_patience patience;
+    const bool is_on_service;
+
+    mutable spin_lock lock; // guards the rest
+    run_state phase = run_state::running;
+    bool has_executor = true;
+    unsigned settling = 0;   // tasks that are no longer active, but whose futures have yet to settle
+    unsigned intakes = 0;    // those that are open
+    unsigned unaccepted = 0; // the sum of what they last said
+    unsigned reserved = 0;   // the slots that reservations hold
+    slot_table slots;
+    lane_set lanes;
+    active_tasks<limiter_run> active;
+    disposal_list disposals;
+    reservation_line reservations;
+    job_ptr idle_event; // made by the first thread that waits for that
+};
+
+} // namespace sluice::detail
