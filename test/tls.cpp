@@ -137,7 +137,7 @@ BOOST_FIXTURE_TEST_CASE(a_drain_serves_the_clients_in_the_backlog, echo_server) 
     BOOST_TEST(errors == 0);
 }
 
-static_assert(!sluice::detail::byte_stream<beast::websocket::stream<tcp::socket>>);
+static_assert(!sluice::byte_stream<beast::websocket::stream<tcp::socket>>);
 
 void connect_sockets(tcp::socket& server, tcp::socket& client) {
     tcp::acceptor acceptor(server.get_executor(), any_port());

@@ -5,33 +5,17 @@
 
 #include <sluice/task_service.hpp>
 
-#include <array>
-#include <span>
 #include <tuple>
 #include <vector>
 
 namespace sluice {
 
-/// \cond
 namespace detail {
 
-struct drain_all_outcome : own_job_outcome {
-    using signature = void(std::vector<drain_report>);
-
-    static std::tuple<std::vector<drain_report>> get(job& j, bool) noexcept {
-        return {std::move(value_of<std::vector<drain_report>>(j))};
-    }
-};
-
-// Throws deadlock_error if the calling coroutine runs on one of `services`.
-SLUICE_DECL void refuse_own_coroutine(std::span<task_service* const> services);
-
-// Returns a job that ends with the reports. Throws deadlock_error if `completion_context` is one of `services`.
-SLUICE_DECL job_ptr drain_all(std::span<task_service* const> services, duration grace,
-                              const boost::asio::execution_context* completion_context);
+// Returns a job that ends with the reports.
+SLUICE_DECL job_ptr drain_all(std::span<task_service* const> services, duration grace);
 
 } // namespace detail
-/// \endcond
 
 /// Drains `services`, given as `std::tie(sessions, db, cpu)`, one after the other. Each is shut down only when the one
 /// before has terminated, so name them front to back: a session can then still use the services behind it.
@@ -52,22 +36,12 @@ SLUICE_DECL job_ptr drain_all(std::span<task_service* const> services, duration 
 /// Any type ends the wait, and nothing is dropped. The service that was draining goes on with its shutdown, and those
 /// after it are left running. Each that has not terminated is reported as not clean.
 template <std::derived_from<task_service>... Services,
-          boost::asio::completion_token_for<void(std::vector<drain_report>)> Token = detail::default_token>
+          boost::asio::completion_token_for<void(std::vector<drain_report>)> Token = boost::asio::use_awaitable_t<>>
 auto async_drain(duration grace, std::tuple<Services&...> services, Token&& token = {}) {
     const auto all =
         std::apply([](auto&... each) { return std::array<task_service*, sizeof...(Services)>{&each...}; }, services);
-    const auto begin = [all, grace](const auto& executor) {
-        return detail::drain_all(all, grace, detail::execution_context_of(executor));
-    };
-    const auto first = [all] { return detail::default_executor_of(all.empty() ? nullptr : &parts_of(*all.front())); };
-    const auto start = [&] {
-        return detail::async_job_operation<detail::drain_all_outcome>(std::forward<Token>(token),
-                                                                      detail::with_default_executor(begin, first));
-    };
-    // An awaitable starts only once its coroutine has suspended, too late to throw into it.
-    if constexpr (requires { start().await_ready(); })
-        detail::refuse_own_coroutine(all);
-    return start();
+    return detail::await_end<detail::value_outcome<std::vector<drain_report>>>(
+        all, std::forward<Token>(token), [all, grace] { return detail::drain_all(all, grace); });
 }
 
 } // namespace sluice

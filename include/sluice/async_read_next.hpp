@@ -10,24 +10,15 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-
-template <class Buffers>
-concept mutable_buffers = boost::asio::is_mutable_buffer_sequence<Buffers>::value;
-
-// Beast's websocket::stream has async_read_some too, but a cancelled read ruins it.
+/// A stream with `async_read_some`. Beast's `websocket::stream` is not one, since a cancelled read ruins it.
 template <class Stream>
-concept byte_stream = requires(Stream& stream, void (*handler)(boost::system::error_code, std::size_t)) {
+concept byte_stream = !requires(Stream & stream) {
+    stream.is_message_done();
+}
+&&requires(Stream& stream, void (*handler)(boost::system::error_code, std::size_t)) {
     typename Stream::executor_type;
     stream.async_read_some(boost::asio::mutable_buffer(), handler);
-    requires !requires {
-        stream.is_message_done();
-    };
 };
-
-} // namespace detail
-/// \endcond
 
 /// Reads the start of a connection's next request. It is `stream.async_read_some(buffers, token)`, with two more ways
 /// to end. It completes with `void(error_code, std::size_t)`, and fails:
@@ -56,9 +47,11 @@ concept byte_stream = requires(Stream& stream, void (*handler)(boost::system::er
 ///
 /// \par Cancellation
 /// Any type ends it with `asio::error::operation_aborted`, unless it has already read something.
-template <detail::byte_stream Stream, detail::mutable_buffers Buffers,
-          boost::asio::completion_token_for<void(boost::system::error_code, std::size_t)> Token = detail::default_token>
-auto async_read_next(Stream& stream, const Buffers& buffers, limiter& sessions, duration idle, Token&& token = {}) {
+template <byte_stream Stream, class Buffers,
+          boost::asio::completion_token_for<void(boost::system::error_code, std::size_t)> Token =
+              boost::asio::use_awaitable_t<>>
+requires boost::asio::is_mutable_buffer_sequence<Buffers>::value auto
+async_read_next(Stream& stream, const Buffers& buffers, limiter& sessions, duration idle, Token&& token = {}) {
     return boost::asio::async_initiate<Token, void(boost::system::error_code, std::size_t)>(
         detail::initiate_read_next<Stream>{&stream}, token, buffers, &dispatcher_of(sessions), idle);
 }

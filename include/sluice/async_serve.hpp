@@ -17,16 +17,7 @@ concept connection_handler = std::is_constructible_v<std::decay_t<Handler>, Hand
     (detail::coroutine_handler<std::decay_t<Handler>, typename Protocol::socket> ||
      detail::callback_handler<std::decay_t<Handler>, typename Protocol::socket>);
 
-/// \cond
 namespace detail {
-
-struct serve_outcome : own_job_outcome {
-    using signature = void(boost::system::error_code);
-
-    static std::tuple<boost::system::error_code> get(job& j, bool) noexcept {
-        return {value_of<boost::system::error_code>(j)};
-    }
-};
 
 template <class Acceptor>
 struct begin_serving {
@@ -47,7 +38,6 @@ struct begin_serving {
 };
 
 } // namespace detail
-/// \endcond
 
 /// Accepts connections, of any stream protocol, and gives each to `handler` as one of the tasks of `sessions`.
 ///
@@ -87,13 +77,13 @@ struct begin_serving {
 /// \par Cancellation
 /// Any type ends it. Connections under way go on, the acceptor stays open, and clients that wait stay in the backlog.
 template <class Protocol, class Executor, connection_handler<Protocol> Handler,
-          boost::asio::completion_token_for<void(boost::system::error_code)> Token = detail::default_token>
+          boost::asio::completion_token_for<void(boost::system::error_code)> Token = boost::asio::use_awaitable_t<>>
 auto async_serve(boost::asio::basic_socket_acceptor<Protocol, Executor>& acceptor, limiter& sessions, Handler&& handler,
                  Token&& token = {}) {
     using begin = detail::begin_serving<boost::asio::basic_socket_acceptor<Protocol, Executor>>;
     detail::require_target<std::decay_t<Handler>>(handler);
-    return detail::async_job_operation<detail::serve_outcome>(std::forward<Token>(token), begin{&acceptor, &sessions},
-                                                              std::decay_t<Handler>(std::forward<Handler>(handler)));
+    return detail::async_job_operation<detail::value_outcome<boost::system::error_code>>(
+        std::forward<Token>(token), begin{&acceptor, &sessions}, std::decay_t<Handler>(std::forward<Handler>(handler)));
 }
 
 } // namespace sluice

@@ -13,7 +13,6 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
 
 // A value that was in force on some thread, with its type erased.
@@ -62,11 +61,10 @@ private:
     std::optional<value_type> threads_own_;
 };
 
-// Reads the calling thread's value. It is empty if nothing is carried.
-using context_carrier = std::function<std::unique_ptr<carried_value>()>;
-
 } // namespace detail
-/// \endcond
+
+/// What carry() returns. One that is default constructed carries nothing.
+using context_carrier = SLUICE_UNSPECIFIED(std::function<std::unique_ptr<detail::carried_value>()>);
 
 /// A value for options::context, made of the two functions that read and set some per-thread value, such as a trace id.
 ///
@@ -80,7 +78,7 @@ using context_carrier = std::function<std::unique_ptr<carried_value>()>;
 template <class Get, class Set>
 requires std::copy_constructible<std::remove_cvref_t<std::invoke_result_t<const Get&>>> &&
     std::invocable<const Set&, std::remove_cvref_t<std::invoke_result_t<const Get&>>>
-        detail::context_carrier carry(Get get, Set set) {
+        context_carrier carry(Get get, Set set) {
     detail::require_target(get);
     detail::require_target(set);
     return [accessors = std::make_shared<const std::pair<Get, Set>>(std::move(get), std::move(set))] {

@@ -8,10 +8,7 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
-
-class job_set;
 
 // A completion_service without its result type.
 class SLUICE_DECL completion_queue {
@@ -25,12 +22,11 @@ private:
     std::shared_ptr<job_set> jobs_;
 };
 
-// A task whose result a future<T> can keep.
-template <class F, class T>
-concept task_for = callable<F> && std::convertible_to<result_t<F>, T> && outlives_its_task<result_t<F>, T>;
-
 } // namespace detail
-/// \endcond
+
+/// A task whose result converts to a `T` that does not point into it.
+template <class F, class T>
+concept task_for = callable<F> && std::convertible_to<result_t<F>, T> && detail::outlives_its_task<result_t<F>, T>;
 
 /// Submits tasks to a service, and yields each one's future once, in the order in which they settle, whatever the
 /// outcome.
@@ -46,15 +42,14 @@ public:
     /// Submits to `service`.
     explicit completion_service(task_service& service) : queue_(parts_of(service)) {}
 
-    /// Offers `f`, whose result must convert to a `T` that does not point into it.
-    /// \throws what the service's rejection handler throws, and then nothing is yielded for it.
-    template <detail::task_for<T> F>
+    /// Offers `f`. \throws what the service's rejection handler throws, and then nothing is yielded for it.
+    template <task_for<T> F>
     shared_future<T> submit(F&& f) {
         return submit(task_options{}, std::forward<F>(f));
     }
 
     /// The same, with a label, a priority, deadlines or a key.
-    template <detail::task_for<T> F>
+    template <task_for<T> F>
     shared_future<T> submit(const task_options& settings, F&& f) {
         return wrap(queue_.submit(detail::make_job<T>(std::forward<F>(f)), settings));
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 /// \file
-/// What Sluice asks of a callable.
+/// What Sluice asks of a callable and of its result.
 
 #include <sluice/detail/throw.hpp>
 
@@ -21,7 +21,6 @@ concept callable = std::is_constructible_v<std::decay_t<F>, F> &&
     (std::is_invocable_v<std::decay_t<F>&> || std::is_invocable_v<std::decay_t<F>> ||
      std::is_invocable_v<std::decay_t<F>&, std::stop_token>);
 
-/// \cond
 namespace detail {
 
 // this_task::get_stop_token(). Its header needs <chrono>, which would make thread_pool.hpp half as slow again to
@@ -74,6 +73,12 @@ struct awaited : std::type_identity<R> {};
 template <asio_awaitable R>
 struct awaited<R> : std::type_identity<typename R::value_type> {};
 
+template <class T>
+struct signature_of : std::type_identity<void(std::exception_ptr, T)> {};
+
+template <>
+struct signature_of<void> : std::type_identity<void(std::exception_ptr)> {};
+
 template <class R>
 using storable_t = std::conditional_t<std::is_lvalue_reference_v<R>, R, std::remove_cvref_t<R>>;
 
@@ -88,11 +93,18 @@ void require_target(const F& f) {
 }
 
 } // namespace detail
-/// \endcond
 
 /// The result of the future made for a callable `F`: what it returns, less `const` and `&&`; or `T`, if it
 /// returns `asio::awaitable<T>`.
 template <callable F>
-using result_t = detail::storable_t<typename detail::awaited<detail::call_result_t<F>>::type>;
+using result_t = SLUICE_UNSPECIFIED(detail::storable_t<typename detail::awaited<detail::call_result_t<F>>::type>);
+
+/// A result that can be given to a completion handler. As with `co_spawn`, a failure comes with a default value.
+template <class T>
+concept deliverable = std::is_void_v<T> || std::is_default_constructible_v<std::remove_cvref_t<T>>;
+
+/// `void(std::exception_ptr, T)`, with no `T` if that is `void`. A reference is delivered as a copy.
+template <class T>
+using result_signature = SLUICE_UNSPECIFIED(typename detail::signature_of<std::remove_cvref_t<T>>::type);
 
 } // namespace sluice

@@ -7,7 +7,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <utility>
 
 namespace sluice {
 
@@ -40,7 +39,6 @@ private:
     bool negative_;
 };
 
-/// \cond
 namespace detail {
 
 inline std::size_t at_least_one(count n, std::string_view setting) {
@@ -50,6 +48,5 @@ inline std::size_t at_least_one(count n, std::string_view setting) {
 }
 
 } // namespace detail
-/// \endcond
 
 } // namespace sluice

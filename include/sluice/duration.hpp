@@ -44,7 +44,6 @@ private:
     }
 };
 
-/// \cond
 namespace detail {
 
 using clock = std::chrono::steady_clock;
@@ -78,5 +77,4 @@ inline time_point deadline_after(duration d) noexcept {
 }
 
 } // namespace detail
-/// \endcond
 } // namespace sluice

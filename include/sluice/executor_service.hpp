@@ -10,12 +10,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class service_core;
-}
-/// \endcond
-
 /// A pool that grows, bounds its queue, refuses new work and shuts down in order.
 ///
 /// A task goes to a new worker while there are fewer than the core size; else into the queue; else to a new worker up
@@ -25,10 +19,10 @@ class SLUICE_DECL executor_service : public boost::asio::execution_context, publ
 public:
     /// The gate: `asio::post` and `asio::dispatch` of a callable on it are subject to the rejection handler. A strand,
     /// an `any_io_executor`, a socket or a coroutine made from it carries io_executor() instead.
-    using executor_type = detail::gate;
+    using executor_type = SLUICE_UNSPECIFIED(detail::gate);
 
     /// An ordinary executor, with the properties of thread_pool::executor_type. What it runs is a continuation.
-    using io_executor_type = detail::service_executor;
+    using io_executor_type = SLUICE_UNSPECIFIED(detail::service_executor);
 
     /// A service with the default options.
     executor_service() : executor_service(options{}) {}
@@ -47,8 +41,7 @@ public:
 
     /// Refuses new work, runs the accepted tasks, then abandons continuations and pending I/O. It asks coroutine tasks
     /// to stop, those of its limiters too, and waits for that. As join() does, it waits for the handlers that have no
-    /// executor. A task of the service may call it, except in a strand or a coroutine; a hook may
-    /// not.
+    /// executor. A task of the service may call it, except in a strand or a coroutine; a hook may not.
     ~executor_service() override;
 
     using task_service::shutdown;

@@ -12,7 +12,7 @@ namespace sluice {
 /// It is move-only. It may outlive its pool, and its destructor neither blocks nor cancels. An exception that nobody
 /// has read by then is reported: see options::on_unobserved.
 template <class T>
-class future : public detail::future_base<detail::outcome_reader> {
+class future : public future_base<false> {
 public:
     /// A future that refers to no task.
     future() noexcept = default;
@@ -43,15 +43,15 @@ public:
     /// continuation, and so is never refused. If the pool stops or terminates first, or the context is destroyed, the
     /// result settles with errc::shut_down. \returns the future of what `f` returns; a `future<U>` if that is any
     /// future of a `U`, or an `asio::awaitable<U>`.
-    template <executor_or_context Target, detail::continuation_of<T, detail::outcome_reader> F>
-    future<detail::then_result_t<F, T, detail::outcome_reader>> then(Target&& target, F&& f) && {
+    template <executor_or_context Target, continuation_of<T> F>
+    auto then(Target&& target, F&& f) && {
         return detail::then<T>(detail::erased_executor(target), std::forward<F>(f),
                                detail::future_access::reader_of(*this));
     }
 
     /// Posts `f(exception)` to `target` when this fails, under the rules of then(). A success passes to the result,
     /// with `f` uncalled.
-    template <executor_or_context Target, detail::recovery_of<T> F>
+    template <executor_or_context Target, recovery_of<T> F>
     future<T> recover(Target&& target, F&& f) && {
         return detail::recover<T>(detail::erased_executor(target), std::forward<F>(f),
                                   detail::future_access::reader_of(*this));
@@ -62,9 +62,8 @@ public:
     ///
     /// \par Cancellation
     /// Terminal and partial cancel the future, as `cancel(true)` does. Total has no effect.
-    template <boost::asio::completion_token_for<typename detail::result_signature<T>::type> Token =
-                  detail::default_token>
-    requires detail::deliverable<T>
+    template <boost::asio::completion_token_for<result_signature<T>> Token = boost::asio::use_awaitable_t<>>
+    requires deliverable<T>
     auto async_get(Token&& token = {}) && {
         return detail::async_get<T>(std::forward<Token>(token), std::move(detail::future_access::reader_of(*this)));
     }

@@ -10,12 +10,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class histogram_recorder;
-}
-/// \endcond
-
 /// A distribution of durations since the service was made, in buckets at most 12.5% wide.
 class histogram {
 public:

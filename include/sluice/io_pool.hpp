@@ -11,12 +11,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class io_pool_core;
-}
-/// \endcond
-
 /// A fixed number of event loops, each a real `asio::io_context` with threads of its own. Nothing runs before start(),
 /// and a pool runs once: when it has stopped, it cannot be started again.
 ///

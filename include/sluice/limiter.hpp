@@ -11,12 +11,7 @@
 
 namespace sluice {
 
-class io_pool;
-
-/// \cond
 namespace detail {
-
-class dispatcher;
 
 struct acquire_outcome : own_job_outcome {
     using signature = void(boost::system::error_code, permit);
@@ -26,12 +21,12 @@ struct acquire_outcome : own_job_outcome {
     }
 };
 
+} // namespace detail
+
+/// A completion token for limiter::async_acquire().
 template <class Token>
 concept acquire_token = !std::same_as<std::remove_cvref_t<Token>, task_options> &&
-                        boost::asio::completion_token_for<Token, acquire_outcome::signature>;
-
-} // namespace detail
-/// \endcond
+                        boost::asio::completion_token_for<Token, void(boost::system::error_code, permit)>;
 
 /// A task_service with no threads, which lets a limited number of tasks be under way on another executor. It serves as
 /// a bulkhead, a bounded strand, a connection cap and an asynchronous semaphore.
@@ -77,14 +72,14 @@ public:
     ///
     /// \par Cancellation
     /// Any type ends the wait with `asio::error::operation_aborted`, unless the place has just been granted.
-    template <detail::acquire_token Token = detail::default_token>
+    template <acquire_token Token = boost::asio::use_awaitable_t<>>
     auto async_acquire(Token&& token = {}) {
         return detail::async_job_operation<detail::acquire_outcome>(
             std::forward<Token>(token), with_default_executor([this](const auto&) { return acquire({}); }));
     }
 
     /// The same, with a label, a priority, a key or deadlines, which count from the start of the operation.
-    template <detail::acquire_token Token = detail::default_token>
+    template <acquire_token Token = boost::asio::use_awaitable_t<>>
     auto async_acquire(const task_options& settings, Token&& token = {}) {
         check(settings);
         auto begin = [this, own = detail::owned_task_options(settings)](const auto&) { return acquire(own.view()); };

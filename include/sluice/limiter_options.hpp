@@ -20,20 +20,19 @@ struct rate {
     count burst = 1;                        ///< How many may start at once after a pause.
 };
 
-/// \cond
-namespace detail {
+/// A value for limiter_options::on_reject. A limiter has no executor_service to pass, so a function that could take
+/// either form is called with two arguments.
+struct limiter_rejection_handler : rejection_handler {
+    /// One of the handlers in sluice::reject.
+    limiter_rejection_handler(const builtin_rejection& builtin = reject::abort) noexcept : rejection_handler(builtin) {}
 
-// A rejection_handler that prefers the form with two arguments, since a limiter has no executor_service to pass.
-struct limiter_rejection : rejection_handler {
-    limiter_rejection(const builtin_rejection& builtin = reject::abort) noexcept : rejection_handler(builtin) {}
-    limiter_rejection(rejection_handler handler) noexcept : rejection_handler(std::move(handler)) {}
+    /// One that was made for either kind of service.
+    limiter_rejection_handler(rejection_handler handler) noexcept : rejection_handler(std::move(handler)) {}
 
+    /// A function `void(task, error_code)`.
     template <std::invocable<task, boost::system::error_code> F>
-    limiter_rejection(F handler) : rejection_handler(refusal_function(std::move(handler))) {}
+    limiter_rejection_handler(F handler) : rejection_handler(detail::refusal_function(std::move(handler))) {}
 };
-
-} // namespace detail
-/// \endcond
 
 /// The settings of a limiter.
 struct limiter_options {
@@ -45,7 +44,7 @@ struct limiter_options {
     sluice::queue queue = sluice::queue::unbounded();
     /// What happens to a task that cannot be accepted: a function `void(task, error_code)`, or any of sluice::reject
     /// but `caller_runs`, which would break the limit.
-    detail::limiter_rejection on_reject = reject::abort;
+    limiter_rejection_handler on_reject = reject::abort;
     /// Gets the exceptions that nobody reads, unless `on_unobserved` does. Unset prints them to stderr.
     error_handler on_error = {};
     /// The most that may be under way for one task_options::key. It does not apply to tasks that give none.
@@ -57,7 +56,7 @@ struct limiter_options {
     /// Drops stale tasks under lasting overload. Unset drops none.
     std::optional<shedding> shed = {};
     /// What each task takes along from the thread that offers it: see sluice::carry().
-    detail::context_carrier context = {};
+    context_carrier context = {};
     /// The most `async_post` calls that may wait for room.
     count max_waiters = 1024;
     /// Whether to measure queue wait and run time, for `timings()` and prometheus_text().

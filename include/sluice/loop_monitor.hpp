@@ -3,7 +3,7 @@
 /// \file
 /// Measures the lag of event loops, and names those that stall.
 
-#include <sluice/detail/standard_executor.hpp>
+#include <sluice/detail/execution_context_of.hpp>
 #include <sluice/histogram.hpp>
 #include <sluice/io_pool.hpp>
 #include <sluice/loop_monitor_options.hpp>
@@ -14,12 +14,7 @@
 
 namespace sluice {
 
-/// \cond
-class loop_monitor;
-
 namespace detail {
-
-class monitor_core;
 
 struct loop_lag {
     std::string name;
@@ -29,12 +24,7 @@ struct loop_lag {
 // One reading of every loop that `monitor` watches, in the order of their names.
 SLUICE_DECL std::vector<loop_lag> lags_of(const loop_monitor& monitor);
 
-template <class Executor>
-concept watchable_executor =
-    networking_ts_executor<Executor> || std::convertible_to<const Executor&, boost::asio::any_io_executor>;
-
 } // namespace detail
-/// \endcond
 
 /// Posts a handler that does nothing, a *probe*, to each loop that it watches, and measures how long that waits: the
 /// loop's *lag*. It does so from a thread of its own, so it can name a loop while that loop is blocked.
@@ -63,12 +53,10 @@ public:
 
     /// Watches `executor` under `name`, which may hold any bytes. On a service, probes are continuations, so they are
     /// never refused. \throws std::invalid_argument if the name is in use, or the executor is empty.
-    template <detail::watchable_executor Executor>
+    template <class Executor>
+    requires networking_ts_executor<Executor> || std::convertible_to<const Executor&, boost::asio::any_io_executor>
     void watch(std::string name, const Executor& executor) {
-        if constexpr (detail::networking_ts_executor<Executor>)
-            watch(std::move(name), detail::standard_executor(executor));
-        else
-            add(std::move(name), executor);
+        add(std::move(name), detail::unrefusing_executor(executor));
     }
 
     /// Watches the executor of `context`.

@@ -9,12 +9,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class virtual_time;
-}
-/// \endcond
-
 /// A clock that moves only when told to, and serves the schedulers and limiters made on it as it goes. It starts at the
 /// steady clock's epoch.
 ///
@@ -24,10 +18,8 @@ class SLUICE_DECL manual_clock {
 public:
     manual_clock();
 
-    /// \cond
     manual_clock(const manual_clock&) = delete;
     manual_clock& operator=(const manual_clock&) = delete;
-    /// \endcond
 
     /// The virtual time.
     std::chrono::steady_clock::time_point now() const noexcept;

@@ -43,7 +43,7 @@ struct options {
     /// Gets the exceptions of tasks that have no future, continuations, hooks and the thread factory. Unset prints them
     /// to stderr.
     error_handler on_error = {};
-    /// Starts each worker. Unset uses `std::thread`.
+    /// Starts each worker. Unset starts one of the system's threads, with `stack_size`.
     sluice::thread_factory thread_factory = {};
     /// Runs on each worker before its first task.
     std::function<void()> on_thread_start = {};
@@ -73,7 +73,7 @@ struct options {
     /// Drops stale tasks under lasting overload. Unset drops none.
     std::optional<shedding> shed = {};
     /// What each task takes along from the thread that offers it: see sluice::carry().
-    detail::context_carrier context = {};
+    context_carrier context = {};
 
     /// Java's fixed pool: `threads` workers and an unbounded queue.
     static options fixed(count threads) {

@@ -7,12 +7,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class permit_job;
-}
-/// \endcond
-
 /// One of a limiter's places. To the limiter it is a task, which ends when the permit is released or destroyed, on any
 /// thread. It may outlive the limiter and its executor's context.
 class permit {

@@ -31,11 +31,11 @@ inline constexpr const char* prometheus_content_type = "text/plain; version=0.0.
 /// The metrics of `pools`. \throws std::invalid_argument if two have the same name.
 SLUICE_DECL std::string prometheus_text(std::span<const pool_metrics> pools);
 
-/// \cond
-namespace detail {
-
+/// A service, a limiter, a thread_pool, a reading of one of those, or a loop_monitor.
 template <class Source>
 concept metrics_source = std::convertible_to<Source, pool_metrics> || std::derived_from<Source, loop_monitor>;
+
+namespace detail {
 
 struct metric_readings {
     template <std::convertible_to<pool_metrics> Pool>
@@ -55,11 +55,10 @@ struct metric_readings {
 SLUICE_DECL std::string format_metrics(std::span<const pool_metrics> pools, std::span<const loop_lag> loops);
 
 } // namespace detail
-/// \endcond
 
 /// The metrics of pools, and the lag of the loops that each loop_monitor watches, as in
 /// `prometheus_text(db, cpu, monitor)`. \throws std::invalid_argument if two pools, or two loops, have the same name.
-template <detail::metrics_source... Sources>
+template <metrics_source... Sources>
 requires(sizeof...(Sources) > 0) std::string prometheus_text(const Sources&... sources) {
     detail::metric_readings readings;
     (readings.add(sources), ...);

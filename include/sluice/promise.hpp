@@ -7,11 +7,9 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
 [[noreturn]] SLUICE_DECL void throw_future_already_retrieved();
 }
-/// \endcond
 
 /// The other end of a future, for results that do not come from a task, such as those of a callback. Destroying one
 /// that has not settled settles its future with errc::abandoned.
@@ -56,8 +54,10 @@ public:
 
     /// Settles the future with a value. If making that throws, the future fails with the same exception, which is then
     /// rethrown. \returns false if it had settled or was cancelled.
-    template <class U = detail::stored_t<T>>
-    requires(!std::is_void_v<T> && std::convertible_to<U, detail::stored_t<T>>) bool set_value(U&& value) {
+    template <class U = T>
+    requires std::convertible_to<
+        U, std::conditional_t<std::is_reference_v<T>, std::reference_wrapper<std::remove_reference_t<T>>, T>>
+    bool set_value(U&& value) {
         const boost::intrusive_ptr<detail::value_job<T>> j(&state()); // a waiter may destroy this promise
         if (!j->start())
             return false;

@@ -30,7 +30,6 @@ concept custom_queue = std::copy_constructible<Q> && requires(Q& q, queued_task 
     q.erase(t);
 };
 
-/// \cond
 namespace detail {
 
 // A custom_queue with its type erased. The facts that it is given must stay where they are while it holds them.
@@ -84,7 +83,6 @@ struct queue_settings {
 };
 
 } // namespace detail
-/// \endcond
 
 /// A choice of queue for options::queue. On each of them, a cancelled task gives back its capacity at once.
 ///

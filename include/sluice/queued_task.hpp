@@ -10,10 +10,7 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
-
-class task_order;
 
 struct queued_facts {
     std::uint64_t sequence = 0;
@@ -22,7 +19,6 @@ struct queued_facts {
 };
 
 } // namespace detail
-/// \endcond
 
 /// A handle to a task in a custom_queue, as cheap to copy as a pointer. It is valid while the queue holds it.
 class queued_task {

@@ -8,17 +8,17 @@
 
 namespace sluice {
 
-class executor_service;
-
-/// \cond
-namespace detail {
-
+/// The type of the handlers in sluice::reject.
 struct builtin_rejection {
+    /// \cond
     enum class kind { abort, discard, discard_oldest, caller_runs, block, custom };
 
     kind type = kind::abort;
     duration patience = {};
+    /// \endcond
 };
+
+namespace detail {
 
 using refusal_function = std::function<void(task, boost::system::error_code)>;
 
@@ -29,29 +29,28 @@ struct rejection_policy {
 };
 
 } // namespace detail
-/// \endcond
 
 /// The built-in rejection handlers. The future of a task that they drop is settled with the reason.
 namespace reject {
 
 /// Throws rejected_error.
-inline constexpr detail::builtin_rejection abort{detail::builtin_rejection::kind::abort};
+inline constexpr builtin_rejection abort{builtin_rejection::kind::abort};
 
 /// Drops the new task.
-inline constexpr detail::builtin_rejection discard{detail::builtin_rejection::kind::discard};
+inline constexpr builtin_rejection discard{builtin_rejection::kind::discard};
 
 /// Evicts the oldest queued task to make room. It drops the new task instead after shutdown, with nothing to evict, and
 /// while `async_post` calls are waiting for that room.
-inline constexpr detail::builtin_rejection discard_oldest{detail::builtin_rejection::kind::discard_oldest};
+inline constexpr builtin_rejection discard_oldest{builtin_rejection::kind::discard_oldest};
 
 /// Runs the task inside the submitting call, with no hooks; after shutdown, drops it. It refuses a coroutine task as
 /// `abort` does, since that might await the caller's own event loop.
-inline constexpr detail::builtin_rejection caller_runs{detail::builtin_rejection::kind::caller_runs};
+inline constexpr builtin_rejection caller_runs{builtin_rejection::kind::caller_runs};
 
 /// Blocks the submitter until there is room, first come first served. Throws rejected_error after `patience`, or at
 /// shutdown.
-constexpr detail::builtin_rejection block_for(duration patience) noexcept {
-    return {detail::builtin_rejection::kind::block, patience};
+constexpr builtin_rejection block_for(duration patience) noexcept {
+    return {builtin_rejection::kind::block, patience};
 }
 
 } // namespace reject
@@ -60,7 +59,7 @@ constexpr detail::builtin_rejection block_for(duration patience) noexcept {
 class rejection_handler {
 public:
     /// One of the handlers in sluice::reject.
-    rejection_handler(detail::builtin_rejection builtin = reject::abort) noexcept : policy_{builtin, {}} {}
+    rejection_handler(builtin_rejection builtin = reject::abort) noexcept : policy_{builtin, {}} {}
 
     /// `handler(task, service, why)` is called on the submitting thread with no lock held. The task is its to run, pass
     /// on or drop, and what it throws reaches the submitter. This form fits only an executor_service.
@@ -76,7 +75,7 @@ public:
 private:
     friend class executor_service;
     friend class limiter;
-    static constexpr detail::builtin_rejection custom{detail::builtin_rejection::kind::custom};
+    static constexpr builtin_rejection custom{builtin_rejection::kind::custom};
 
     detail::rejection_policy policy_;
     std::function<void(task, executor_service&, boost::system::error_code)> with_service_;

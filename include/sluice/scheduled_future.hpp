@@ -18,7 +18,7 @@ public:
 
     /// The time until the next run is due; negative once it is overdue.
     std::chrono::nanoseconds time_left() const {
-        return static_cast<detail::scheduled_job&>(this->state()).time_left();
+        return dynamic_cast<detail::scheduled_job&>(this->state()).time_left();
     }
 
 private:

@@ -3,7 +3,7 @@
 /// \file
 /// Scheduled tasks on any Asio executor.
 
-#include <sluice/detail/standard_executor.hpp>
+#include <sluice/detail/execution_context_of.hpp>
 #include <sluice/manual_clock.hpp>
 #include <sluice/task_scheduler.hpp>
 
@@ -28,9 +28,9 @@ public:
     explicit scheduler(const boost::asio::any_io_executor& executor, error_handler on_error = {});
 
     /// Runs its tasks on a Networking TS executor, such as `io_context::strand`.
-    template <detail::networking_ts_executor Executor>
+    template <networking_ts_executor Executor>
     explicit scheduler(const Executor& executor, error_handler on_error = {})
-        : scheduler(detail::standard_executor(executor), std::move(on_error)) {}
+        : scheduler(detail::adapted_executor(executor), std::move(on_error)) {}
 
     /// Runs its tasks on the executor of `context`.
     template <std::derived_from<boost::asio::execution_context> Context>

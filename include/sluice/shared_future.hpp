@@ -9,7 +9,7 @@ namespace sluice {
 
 /// A copyable future, made by future::share(). Every copy sees the same outcome and the same value.
 template <class T>
-class shared_future : public detail::future_base<detail::shared_reader> {
+class shared_future : public future_base<true> {
 public:
     /// A future that refers to no task.
     shared_future() noexcept = default;
@@ -27,22 +27,16 @@ public:
     /// The same, returning a copy or moving the value out.
     T get(duration timeout) const&& { return own_value(detail::deadline_after(timeout)); }
 
-    /// Posts `f(value)` to `target` when this future succeeds; for a `void` result, `f()`. Any failure passes to the
-    /// result unchanged, with `f` uncalled. `f` gets a `const` reference, and cancelling the result leaves this alone.
-    ///
-    /// `target` is any Asio executor or context, on which `f` counts as work while it waits. On a service it is a
-    /// continuation, and so is never refused. If the pool stops or terminates first, or the context is destroyed, the
-    /// result settles with errc::shut_down. \returns the future of what `f` returns; a `future<U>` if that is any
-    /// future of a `U`, or an `asio::awaitable<U>`.
-    template <executor_or_context Target, detail::continuation_of<T, detail::shared_reader> F>
-    future<detail::then_result_t<F, T, detail::shared_reader>> then(Target&& target, F&& f) const {
+    /// As future::then(), but `f` gets a `const` reference, and cancelling the result leaves this future alone.
+    template <executor_or_context Target, continuation_of<std::add_lvalue_reference_t<const T>> F>
+    auto then(Target&& target, F&& f) const {
         return detail::then<T>(detail::erased_executor(target), std::forward<F>(f),
                                detail::future_access::reader_of(*this));
     }
 
     /// Posts `f(exception)` to `target` when this fails, under the rules of then(). A success passes to the result,
     /// with `f` uncalled.
-    template <executor_or_context Target, detail::recovery_of<T> F>
+    template <executor_or_context Target, recovery_of<T> F>
     future<T> recover(Target&& target, F&& f) const {
         return detail::recover<T>(detail::erased_executor(target), std::forward<F>(f),
                                   detail::future_access::reader_of(*this));
@@ -53,9 +47,8 @@ public:
     ///
     /// \par Cancellation
     /// Any type ends the wait with cancelled_error, and leaves the task alone.
-    template <boost::asio::completion_token_for<typename detail::result_signature<T>::type> Token =
-                  detail::default_token>
-    requires detail::deliverable<T>
+    template <boost::asio::completion_token_for<result_signature<T>> Token = boost::asio::use_awaitable_t<>>
+    requires deliverable<T>
     auto async_get(Token&& token = {}) const {
         return detail::async_get<T>(std::forward<Token>(token), detail::future_access::reader_of(*this));
     }

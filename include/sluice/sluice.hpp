@@ -40,6 +40,7 @@
 #include <sluice/scheduler.hpp>
 #include <sluice/shared_future.hpp>
 #include <sluice/shedding.hpp>
+#include <sluice/start_time.hpp>
 #include <sluice/statistics.hpp>
 #include <sluice/submit.hpp>
 #include <sluice/task.hpp>

@@ -10,7 +10,6 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
 
 // The thread_pool that an executor posts straight to, if any: not through a strand, whose order must hold.
@@ -30,7 +29,6 @@ inline engine* pool_behind(const boost::asio::any_io_executor& e) noexcept {
     return target_of<tracked>(e) ? pool_behind(*target_of<tracked>(e)) : nullptr;
 }
 } // namespace detail
-/// \endcond
 
 /// Posts `f` to `target`, and returns its future. If the executor destroys it unrun, or belongs to one of Sluice's
 /// pools that stops or terminates first, the future settles with errc::shut_down. On a service or its gate this is

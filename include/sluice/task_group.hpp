@@ -7,12 +7,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class job_set;
-}
-/// \endcond
-
 /// Runs tasks on a service and waits for those alone. The first one to throw, or to be dropped, cancels the rest. After
 /// a wait the group can be used again.
 ///
@@ -26,10 +20,8 @@ public:
     /// An empty group on `service`.
     SLUICE_DECL explicit task_group(task_service& service);
 
-    /// \cond
     task_group(const task_group&) = delete;
     task_group& operator=(const task_group&) = delete;
-    /// \endcond
 
     /// Cancels the tasks, and waits until those that started have returned. It ignores stop requests.
     SLUICE_DECL ~task_group();
@@ -56,7 +48,7 @@ public:
     ///
     /// \par Cancellation
     /// Terminal and partial cancel the group. It completes with cancelled_error once the started tasks have returned.
-    template <boost::asio::completion_token_for<void(std::exception_ptr)> Token = detail::default_token>
+    template <boost::asio::completion_token_for<void(std::exception_ptr)> Token = boost::asio::use_awaitable_t<>>
     auto async_wait(Token&& token = {}) {
         return detail::async_result_operation<detail::result_outcome<void>>(
             std::forward<Token>(token), [jobs = jobs_](const auto&) { return when_finished(*jobs); });

@@ -8,7 +8,6 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
 
 template <class T, class F>
@@ -19,7 +18,6 @@ scheduled_future<T> schedule_on(schedule_core& core, start_time first, rhythm be
 }
 
 } // namespace detail
-/// \endcond
 
 /// The base of scheduler and scheduled_executor_service, for code that works with either. It is not for deriving from.
 ///
@@ -38,14 +36,14 @@ public:
     }
 
     /// Runs `f` once, at a time on the steady or the system clock.
-    template <detail::supported_clock Clock, class Duration, callable F>
+    template <supported_clock Clock, class Duration, callable F>
     scheduled_future<result_t<F>> schedule_at(std::chrono::time_point<Clock, Duration> time, F&& f) {
         return detail::schedule_on<result_t<F>>(*schedule_, time, {}, std::forward<F>(f));
     }
 
     /// Runs `f` at `first`, a delay or a time, and then at `first + k * period`.
     template <callable F>
-    scheduled_future<void> schedule_at_fixed_rate(detail::start_time first, duration period, F&& f,
+    scheduled_future<void> schedule_at_fixed_rate(start_time first, duration period, F&& f,
                                                   periodic_options settings = {}) {
         return detail::schedule_on<void>(*schedule_, first, {period, detail::rhythm::kind::from_due, settings},
                                          std::forward<F>(f));
@@ -53,7 +51,7 @@ public:
 
     /// Runs `f` at `first`, a delay or a time, and then `delay` after the end of each run.
     template <callable F>
-    scheduled_future<void> schedule_with_fixed_delay(detail::start_time first, duration delay, F&& f,
+    scheduled_future<void> schedule_with_fixed_delay(start_time first, duration delay, F&& f,
                                                      periodic_options settings = {}) {
         return detail::schedule_on<void>(*schedule_, first, {delay, detail::rhythm::kind::from_end, settings},
                                          std::forward<F>(f));

@@ -7,10 +7,14 @@
 #include <sluice/detail/bulk.hpp>
 #include <sluice/detail/execution_context_of.hpp>
 #include <sluice/detail/owned_task_options.hpp>
-#include <sluice/detail/service_outcomes.hpp>
+#include <sluice/detail/result_outcome.hpp>
+#include <sluice/drain_report.hpp>
 #include <sluice/monitoring.hpp>
 #include <sluice/statistics.hpp>
 #include <sluice/task.hpp>
+
+#include <array>
+#include <span>
 
 namespace sluice {
 
@@ -18,24 +22,46 @@ namespace sluice {
 template <class Range>
 concept callable_range = std::ranges::input_range<Range> && callable<std::ranges::range_value_t<Range>>;
 
+/// The result of each of those.
+template <callable_range Range>
+using range_result_t = result_t<std::ranges::range_value_t<Range>>;
+
 /// A callable whose result `async_submit` can deliver: `void`, or default constructible.
 template <class F>
-concept offloadable = callable<F> && detail::deliverable<result_t<F>>;
+concept offloadable = callable<F> && deliverable<result_t<F>>;
 
-/// \cond
 namespace detail {
-
-struct service_parts;
 
 // Where a handler with no executor of its own runs. A service's join() and destructor wait for one of the second kind.
 SLUICE_DECL boost::asio::any_io_executor default_executor_of(service_parts* service);
 SLUICE_DECL boost::asio::any_io_executor awaited_executor_of(service_parts& service);
 
+// These throw deadlock_error if a handler on `context`, or the calling coroutine, would run on one of `services`.
+SLUICE_DECL void refuse_own_context(std::span<task_service* const> services,
+                                    const boost::asio::execution_context* context);
+SLUICE_DECL void refuse_own_coroutine(std::span<task_service* const> services);
+
+// An operation that waits for the job which `begin()` returns, and so for `services` to terminate.
+template <class Outcome, class Services, class Token, class Begin>
+auto await_end(const Services& services, Token&& token, Begin begin) {
+    const auto checked_begin = [services, begin](const auto& executor) {
+        detail::refuse_own_context(services, detail::execution_context_of(executor));
+        return begin();
+    };
+    const auto first = [services] { return default_executor_of(services.empty() ? nullptr : &parts_of(*services[0])); };
+    const auto start = [&] {
+        return async_job_operation<Outcome>(std::forward<Token>(token), with_default_executor(checked_begin, first));
+    };
+    // An awaitable starts only once its coroutine has suspended, too late to throw into it.
+    if constexpr (requires { start().await_ready(); })
+        detail::refuse_own_coroutine(services);
+    return start();
+}
+
 // Who hears that a task was refused.
 enum class on_refusal : unsigned char { call_handler, settle_future };
 
 } // namespace detail
-/// \endcond
 
 /// The base of executor_service and limiter, for code that works with either. It is not for deriving from: to make a
 /// service of an executor of your own, give that to a limiter.
@@ -58,10 +84,8 @@ enum class on_refusal : unsigned char { call_handler, settle_future };
 /// is awaited.
 class SLUICE_DECL task_service {
 public:
-    /// \cond
     task_service(const task_service&) = delete;
     task_service& operator=(const task_service&) = delete;
-    /// \endcond
 
     virtual ~task_service();
 
@@ -133,8 +157,8 @@ public:
     /// throws, only when every body that started has returned. An rvalue container is consumed; others are left whole.
     /// \returns settled futures, in the order of `range`.
     template <callable_range Range>
-    std::vector<future<detail::bulk_result_t<Range>>> invoke_all(Range&& range, duration timeout = duration::never()) {
-        detail::bulk<detail::bulk_result_t<Range>> all(std::in_place, std::forward<Range>(range));
+    std::vector<future<range_result_t<Range>>> invoke_all(Range&& range, duration timeout = duration::never()) {
+        detail::bulk<range_result_t<Range>> all(std::in_place, std::forward<Range>(range));
         detail::run_all(*parts_, all.jobs, timeout);
         return std::move(all.futures);
     }
@@ -143,8 +167,8 @@ public:
     /// \throws the last one's exception if all fail, timeout_error after `timeout`, and `std::invalid_argument` if
     /// `range` is empty.
     template <callable_range Range>
-    detail::bulk_result_t<Range> invoke_any(Range&& range, duration timeout = duration::never()) {
-        detail::bulk<detail::bulk_result_t<Range>> all(std::in_place, std::forward<Range>(range));
+    range_result_t<Range> invoke_any(Range&& range, duration timeout = duration::never()) {
+        detail::bulk<range_result_t<Range>> all(std::in_place, std::forward<Range>(range));
         return std::move(all.futures[detail::run_any(*parts_, all.jobs, timeout)]).get();
     }
 
@@ -155,17 +179,17 @@ public:
     /// Any type withdraws a queued task, with cancelled_error. Terminal and partial ask a running one to stop; its own
     /// result is delivered.
     template <offloadable F,
-              boost::asio::completion_token_for<detail::offload_signature<F>> Token = detail::default_token>
+              boost::asio::completion_token_for<result_signature<result_t<F>>> Token = boost::asio::use_awaitable_t<>>
     auto async_submit(F&& f, Token&& token = {}) {
         return async_submit(task_options{}, std::forward<F>(f), std::forward<Token>(token));
     }
 
     /// The same, with a label, a priority, a key or deadlines, which count from the start of the operation.
     template <std::convertible_to<task_options> Settings = task_options, offloadable F,
-              boost::asio::completion_token_for<detail::offload_signature<F>> Token = detail::default_token>
+              boost::asio::completion_token_for<result_signature<result_t<F>>> Token = boost::asio::use_awaitable_t<>>
     auto async_submit(const Settings& settings, F&& f, Token&& token = {}) {
         // `Settings` is checked first, so that the handler of a call with no settings is never tried out as a task.
-        using result = detail::offloaded_t<F>;
+        using result = std::remove_cvref_t<result_t<F>>;
         detail::require_target<std::decay_t<F>>(f);
         check(settings);
         auto begin = [this, own = detail::owned_task_options(settings)](const auto&, auto&& body) {
@@ -183,7 +207,7 @@ public:
     /// \par Cancellation
     /// Any type drops `f`, if it is still waiting, with `asio::error::operation_aborted`.
     template <callable F,
-              boost::asio::completion_token_for<void(boost::system::error_code)> Token = detail::default_token>
+              boost::asio::completion_token_for<void(boost::system::error_code)> Token = boost::asio::use_awaitable_t<>>
     auto async_post(F&& f, Token&& token = {}) {
         detail::require_target<std::decay_t<F>>(f);
         auto begin = [this](const auto&, auto&& body) {
@@ -213,8 +237,8 @@ public:
 
     /// Waits until no task is left, accepting tasks meanwhile, and then shuts down and awaits termination. As with
     /// Asio's `join()`, an executor_service also waits for its continuations, pending I/O and work guards, and for
-    /// those handlers of async_submit() and async_post() that have no executor. Periodic tasks do not count. \throws
-    /// deadlock_error on a thread that it would wait for.
+    /// those handlers of async_submit() and async_post() that have no executor. Periodic tasks do not count.
+    /// \throws deadlock_error on a thread that it would wait for.
     void join();
 
     /// Completes with `void(error_code)` once shutdown() or shutdown_now() has been called. This is how an idle
@@ -222,7 +246,7 @@ public:
     ///
     /// \par Cancellation
     /// Any type ends the wait with `asio::error::operation_aborted`.
-    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token = detail::default_token>
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token = boost::asio::use_awaitable_t<>>
     auto async_await_shutdown(Token&& token = {}) {
         return detail::async_job_operation<detail::settled_outcome>( // it may start after the service has gone
             std::forward<Token>(token),
@@ -236,9 +260,10 @@ public:
     ///
     /// \par Cancellation
     /// Any type ends the wait with `asio::error::operation_aborted`.
-    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token = detail::default_token>
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token = boost::asio::use_awaitable_t<>>
     auto async_await_termination(Token&& token = {}) {
-        return await_end<detail::settled_outcome>(std::forward<Token>(token), [this] { return termination_event(); });
+        return detail::await_end<detail::settled_outcome>(std::array{this}, std::forward<Token>(token),
+                                                          [this] { return termination_event(); });
     }
 
     /// Calls shutdown(), and completes with `void(drain_report)` when the service has terminated, or when `grace` has
@@ -246,9 +271,10 @@ public:
     ///
     /// \par Cancellation
     /// Any type ends the wait with a report that is not clean. Nothing is dropped, and the shutdown goes on.
-    template <boost::asio::completion_token_for<void(drain_report)> Token = detail::default_token>
+    template <boost::asio::completion_token_for<void(drain_report)> Token = boost::asio::use_awaitable_t<>>
     auto async_drain(duration grace, Token&& token = {}) {
-        return await_end<detail::drain_outcome>(std::forward<Token>(token), [this, grace] { return drain(grace); });
+        return detail::await_end<detail::value_outcome<drain_report>>(std::array{this}, std::forward<Token>(token),
+                                                                      [this, grace] { return drain(grace); });
     }
 
     /// Waits until no task or continuation is queued or active. Pending I/O and later schedules do not count, and the
@@ -301,23 +327,6 @@ private:
         return detail::with_default_executor(std::move(begin), [this] { return awaited_executor_of(*parts_); });
     }
 
-    template <class Outcome, class Token, class Begin>
-    auto await_end(Token&& token, Begin begin) {
-        const auto start = [&] {
-            return detail::async_job_operation<Outcome>(
-                std::forward<Token>(token), with_default_executor([this, begin](const auto& executor) {
-                    this->refuse_own_context(detail::execution_context_of(executor));
-                    return begin();
-                }));
-        };
-        // An awaitable starts only once its coroutine has suspended, too late to throw into it.
-        if constexpr (requires { start().await_ready(); })
-            refuse_own_coroutine();
-        return start();
-    }
-
-    void refuse_own_context(const boost::asio::execution_context* context) const;
-    void refuse_own_coroutine() const;
     void check(const task_options& settings) const;
     void offer(task&& t);
     void offer(task&& t, const task_options& settings, detail::on_refusal refusal);

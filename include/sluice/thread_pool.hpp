@@ -16,12 +16,6 @@
 
 namespace sluice {
 
-/// \cond
-namespace detail {
-class pool_core;
-}
-/// \endcond
-
 /// `asio::thread_pool` by a change of type name: a fixed number of threads that never refuse work, and that run the
 /// reactor themselves. Handlers start in the order in which they were posted, unless order::any is chosen.
 ///
@@ -31,7 +25,7 @@ class SLUICE_DECL thread_pool : public boost::asio::execution_context {
 public:
     /// The pool's executor, with a given allocator and properties.
     template <class Allocator, unsigned Bits>
-    using basic_executor_type = detail::pool_executor<thread_pool, Allocator, Bits>;
+    using basic_executor_type = SLUICE_UNSPECIFIED(detail::pool_executor<thread_pool, Allocator, Bits>);
 
     /// The pool's executor. It has every property and member of `asio::thread_pool::executor_type`.
     using executor_type = basic_executor_type<std::allocator<void>, 0>;
@@ -48,6 +42,41 @@ public:
     /// Starts the threads that `settings` describes.
     /// \throws what the constructor above does, and `std::invalid_argument` for a bad `order` or `stack_size`.
     explicit thread_pool(thread_pool_options settings);
+
+    /// stop(), then join(). Tasks that have not run are destroyed. A task of the pool may call it, but one in a
+    /// strand only by way of `exit()`.
+    ~thread_pool();
+
+    /// The pool's executor.
+    executor_type get_executor() noexcept { return executor_type(engine_); }
+
+    /// The same as get_executor().
+    executor_type executor() noexcept { return get_executor(); }
+
+    /// Makes the threads leave as soon as their current tasks return. It does not wait. The future of each task that
+    /// will now never run settles with errc::shut_down.
+    void stop();
+
+    /// Lends the calling thread to the pool until the pool is stopped, or joined and out of work.
+    void attach();
+
+    /// Waits until the pool is stopped or has no more work, pending I/O and work guards included, and its threads have
+    /// ended. \throws deadlock_error on one of the pool's threads.
+    void join();
+
+    /// The same as join().
+    void wait() { join(); }
+
+    /// Waits until no task is queued or running, or the pool has stopped. Pending I/O does not count, and the pool
+    /// stays usable. \throws deadlock_error on one of the pool's threads.
+    void wait_idle();
+
+    /// The pool's counters. Every handler counts as a task, except one that `dispatch` ran inline. So does a
+    /// socket's becoming ready, if it completes no operation.
+    statistics stats() const;
+
+    /// The name given, or `pool-N`.
+    const std::string& name() const noexcept;
 
 #if BOOST_VERSION >= 108700
     /// Makes `services` first (Boost 1.87 and later).
@@ -70,47 +99,6 @@ public:
         start({.threads = threads});
     }
 #endif
-
-    /// stop(), then join(). Tasks that have not run are destroyed. A task of the pool may call it, but one in a
-    /// strand only by way of `exit()`.
-    ~thread_pool();
-
-    /// The pool's executor.
-    executor_type get_executor() noexcept {
-        return executor_type(engine_);
-    }
-
-    /// The same as get_executor().
-    executor_type executor() noexcept {
-        return get_executor();
-    }
-
-    /// Makes the threads leave as soon as their current tasks return. It does not wait. The future of each task that
-    /// will now never run settles with errc::shut_down.
-    void stop();
-
-    /// Lends the calling thread to the pool until the pool is stopped, or joined and out of work.
-    void attach();
-
-    /// Waits until the pool is stopped or has no more work, pending I/O and work guards included, and its threads have
-    /// ended. \throws deadlock_error on one of the pool's threads.
-    void join();
-
-    /// The same as join().
-    void wait() {
-        join();
-    }
-
-    /// Waits until no task is queued or running, or the pool has stopped. Pending I/O does not count, and the pool
-    /// stays usable. \throws deadlock_error on one of the pool's threads.
-    void wait_idle();
-
-    /// The pool's counters. Every handler counts as a task, except one that `dispatch` ran inline. So does a
-    /// socket's becoming ready, if it completes no operation.
-    statistics stats() const;
-
-    /// The name given, or `pool-N`.
-    const std::string& name() const noexcept;
 
 private:
     static std::size_t default_size() noexcept;

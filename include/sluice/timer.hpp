@@ -25,30 +25,28 @@ public:
     /// Starts the thread, named `name`. Without `on_error`, exceptions are printed to stderr.
     explicit timer(std::string name = {}, error_handler on_error = {});
 
-    /// \cond
     timer(const timer&) = delete;
     timer& operator=(const timer&) = delete;
-    /// \endcond
 
     /// cancel(), then asks the running task to stop and joins the thread. One of its own tasks may call it.
     ~timer();
 
     /// Runs `f` once.
     template <callable F>
-    scheduled_future<result_t<F>> schedule(detail::start_time when, F&& f) {
+    scheduled_future<result_t<F>> schedule(start_time when, F&& f) {
         return detail::schedule_on<result_t<F>>(*schedule_, when, {}, std::forward<F>(f));
     }
 
     /// Runs `f` at `first`, and then `period` after the *start* of each run.
     template <callable F>
-    scheduled_future<void> schedule(detail::start_time first, duration period, F&& f, periodic_options settings = {}) {
+    scheduled_future<void> schedule(start_time first, duration period, F&& f, periodic_options settings = {}) {
         return detail::schedule_on<void>(*schedule_, first, {period, detail::rhythm::kind::from_start, settings},
                                          std::forward<F>(f));
     }
 
     /// Runs `f` at `first + k * period`.
     template <callable F>
-    scheduled_future<void> schedule_at_fixed_rate(detail::start_time first, duration period, F&& f,
+    scheduled_future<void> schedule_at_fixed_rate(start_time first, duration period, F&& f,
                                                   periodic_options settings = {}) {
         return detail::schedule_on<void>(*schedule_, first, {period, detail::rhythm::kind::from_due, settings},
                                          std::forward<F>(f));

@@ -16,7 +16,6 @@
 
 namespace sluice {
 
-/// \cond
 namespace detail {
 
 template <class T>
@@ -43,13 +42,12 @@ std::vector<outcome_reader*> readers_of(std::vector<future<T>>& futures) {
 }
 
 } // namespace detail
-/// \endcond
 
 /// The values of all `futures`, in their order, or the first failure.
 /// \returns a `future<std::vector<T>>`, or a `future<void>` if `T` is `void`. References come as
 /// `std::reference_wrapper`.
 template <class T>
-future<detail::gathered_t<T>> when_all(std::vector<future<T>> futures) {
+auto when_all(std::vector<future<T>> futures) {
     const std::vector<detail::outcome_reader*> readers = detail::readers_of(futures);
     std::vector<detail::job*> sources;
     if constexpr (!std::is_void_v<T>) {
@@ -69,9 +67,9 @@ future<detail::gathered_t<T>> when_all(std::vector<future<T>> futures) {
     return detail::future_access::make<future<detail::gathered_t<T>>>(std::move(j));
 }
 
-/// The same for futures of different types. A `void` result comes as `std::monostate`.
+/// The same for futures of different types. \returns a `future<std::tuple<T...>>`, with `std::monostate` for `void`.
 template <class... T>
-future<std::tuple<detail::tuple_element_for<T>...>> when_all(future<T>... futures) {
+auto when_all(future<T>... futures) {
     using values = std::tuple<detail::tuple_element_for<T>...>;
     const std::array<detail::outcome_reader*, sizeof...(T)> readers{&detail::future_access::reader_of(futures)...};
     detail::job_ptr j = detail::make_job<values>([... sources = detail::future_access::reader_of(futures).get()] {

@@ -1,4 +1,4 @@
-#include "admission/drain.hpp"
+#include "admission/service_parts.hpp"
 
 #include "task/deadlines.hpp"
 

@@ -6,8 +6,6 @@
 
 namespace sluice::detail {
 
-struct service_parts;
-
 // A service's rejection handler: one of sluice::reject, or the user's.
 class rejection {
 public:

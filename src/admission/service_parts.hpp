@@ -63,4 +63,7 @@ struct service_parts {
     std::shared_ptr<awaited_handlers> handlers; // those of the executor_service that this is, or runs on; else null
 };
 
+// Shuts the service down, and returns a job that ends with a drain_report. The caller keeps the service alive.
+job_ptr start_drain(service_parts& service, duration grace);
+
 } // namespace sluice::detail

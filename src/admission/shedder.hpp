@@ -5,8 +5,6 @@
 
 namespace sluice::detail {
 
-struct service_parts;
-
 // Sheds the tasks that a shed_table names: before each task starts, and by an alarm while none does.
 class shedder {
 public:

@@ -8,8 +8,6 @@
 
 namespace sluice::detail {
 
-struct service_parts;
-
 // Applies a service's rules to its tasks as they start and end. Whatever runs a task, on_end() is the one place that
 // learns its outcome and its times.
 //

@@ -1,6 +1,6 @@
 #include <sluice/task_service.hpp>
 
-#include "admission/drain.hpp"
+#include "admission/service_parts.hpp"
 #include "task/task_frame.hpp"
 
 namespace sluice {
@@ -106,12 +106,15 @@ detail::job_ptr task_service::termination_event() const {
     return parts_->control.termination_event();
 }
 
-void task_service::refuse_own_context(const boost::asio::execution_context* context) const {
-    parts_->waits.refuse_own_context(context);
+void detail::refuse_own_context(std::span<task_service* const> services,
+                                const boost::asio::execution_context* context) {
+    for (task_service* service : services)
+        parts_of(*service).waits.refuse_own_context(context);
 }
 
-void task_service::refuse_own_coroutine() const {
-    parts_->waits.refuse_own_coroutine();
+void detail::refuse_own_coroutine(std::span<task_service* const> services) {
+    for (task_service* service : services)
+        parts_of(*service).waits.refuse_own_coroutine();
 }
 
 void task_service::check(const task_options& settings) const {

@@ -64,7 +64,7 @@ job_ptr waiting_line::join(task& t, const std::function<verdict()>& first_try, w
 }
 
 void waiting_line::leave(job& j, errc why) noexcept {
-    auto& w = static_cast<waiter&>(j);
+    auto& w = dynamic_cast<waiter&>(j);
     lock_type lock(mutex_);
     if (&w == being_offered_) {
         w.gives_up_for = why;

@@ -6,8 +6,6 @@
 
 namespace sluice::detail {
 
-struct service_parts;
-
 // Submitters that wait for room, first come first served: those of async_post and of reject::block_for. One that waits
 // only because its key has no room holds up none of another key.
 class waiting_line {

@@ -2,7 +2,7 @@
 
 #include "compose/acceptor_users.hpp"
 #include "compose/serve_client.hpp"
-#include "compose/serve_job.hpp"
+#include "compose/step_waker.hpp"
 #include "core/counter.hpp"
 #include "limiter/dispatcher.hpp"
 #include "platform/socket.hpp"
@@ -22,6 +22,19 @@ using boost::system::error_code;
 constexpr std::chrono::milliseconds shortest_pause{5};
 constexpr std::chrono::milliseconds longest_pause{100};
 
+// The result of async_serve. A cancellation may come on any thread, and only wakes the loop.
+struct serve_job final : value_job<error_code> {
+    explicit serve_job(step_waker waker) noexcept : wake_loop(std::move(waker)) {}
+
+    void interrupt(bool) noexcept override {
+        is_cancelled.store(true);
+        wake_loop();
+    }
+
+    const step_waker wake_loop;
+    std::atomic<bool> is_cancelled{false};
+};
+
 // The loop waits for a client, then for a place in the limiter, and only then accepts. After the limiter's shutdown it
 // takes the backlog without waiting for places, and closes the acceptor. All of it runs on `strand_`.
 //
@@ -30,8 +43,7 @@ constexpr std::chrono::milliseconds longest_pause{100};
 class accept_loop final : public stepper, public std::enable_shared_from_this<accept_loop> {
 public:
     accept_loop(std::shared_ptr<listener> source, const asio::any_io_executor& executor, dispatcher& sessions)
-        : listener_(std::move(source)), sessions_(sessions.pin()),
-          shutdown_(sessions.state.parts.control.shutdown_event()), intake_(sessions_),
+        : listener_(std::move(source)), sessions_(sessions.pin()), intake_(sessions_),
           users_(asio::use_service<acceptor_users<accept_loop>>(asio::query(executor, asio::execution::context))),
           pause_timer_(executor) {}
 
@@ -62,7 +74,7 @@ private:
         if (!job_)
             return;
         const bool is_shutdown = sessions_->state.parts.control.is_shutdown();
-        if (job_->is_cancelled())
+        if (job_->is_cancelled.load())
             return end(asio::error::operation_aborted);
         if (!listener_->is_open())
             return end(is_shutdown ? error_code() : asio::error::operation_aborted);
@@ -82,7 +94,8 @@ private:
     }
 
     void begin() {
-        job_->shutdown.await(*shutdown_);
+        on_shutdown_.emplace(job_->wake_loop, sessions_->state.parts.control.shutdown_event(),
+                             sessions_->state.parts.clock);
         error_code error;
         listener_->prepare(error);
         if (error)
@@ -110,7 +123,7 @@ private:
         if (reserving_.get()->reached(milestone::finished))
             accept_if_reserved();
         else
-            job_->reserved.await(*reserving_.get());
+            on_reserved_.emplace(job_->wake_loop, reserving_.get(), sessions_->state.parts.clock);
     }
 
     void accept_if_reserved() {
@@ -208,10 +221,9 @@ private:
     }
 
     void stop_reserving() noexcept {
-        if (const outcome_reader abandoned = std::move(reserving_); abandoned.get()) {
-            job_->reserved.stop_awaiting(*abandoned.get());
+        on_reserved_.reset();
+        if (const outcome_reader abandoned = std::move(reserving_); abandoned.get())
             abandoned.get()->cancel(errc::cancelled, false);
-        }
     }
 
     void end(error_code result) {
@@ -227,7 +239,7 @@ private:
     void complete(error_code result) noexcept {
         stop_reserving();
         const auto j = std::move(job_);
-        j->shutdown.stop_awaiting(*shutdown_);
+        on_shutdown_.reset();
         users_.leave(*this);
         listener_.reset();
         j->store(result);
@@ -237,13 +249,14 @@ private:
 
     std::shared_ptr<listener> listener_;
     const std::shared_ptr<dispatcher> sessions_;
-    const job_ptr shutdown_;
     intake intake_;
     acceptor_users<accept_loop>& users_;
     asio::any_io_executor strand_;
     boost::intrusive_ptr<serve_job> job_; // null once the loop has ended
     outcome_reader reserving_;            // the wait for a place, if there is one
     std::size_t taken_ = 0;               // from the backlog, since the shutdown
+    std::optional<reminder> on_shutdown_;
+    std::optional<reminder> on_reserved_;
     asio::steady_timer pause_timer_;
     std::chrono::milliseconds pause_ = shortest_pause;
     bool is_pausing_ = false;

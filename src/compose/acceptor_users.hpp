@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compose/plain_strand.hpp"
+#include "task/serial_queue.hpp"
 
 #include <boost/asio/execution_context.hpp>
 
@@ -22,7 +22,7 @@ public:
               const boost::asio::any_io_executor& executor) {
         const std::lock_guard lock(mutex_);
         const auto other = users_.find(acceptor);
-        strand = other == users_.end() ? make_plain_strand(executor) : *other->second.strand;
+        strand = other == users_.end() ? serial_queue::make_strand(executor) : *other->second.strand;
         users_.emplace(acceptor, user{&loop, &strand});
     }
 

@@ -1,6 +1,6 @@
 #include <sluice/async_drain.hpp>
 
-#include "admission/drain.hpp"
+#include "admission/service_parts.hpp"
 #include "core/report.hpp"
 
 namespace sluice::detail {
@@ -92,15 +92,7 @@ private:
 
 } // namespace
 
-void refuse_own_coroutine(std::span<task_service* const> services) {
-    for (task_service* service : services)
-        parts_of(*service).waits.refuse_own_coroutine();
-}
-
-job_ptr drain_all(std::span<task_service* const> services, duration grace,
-                  const boost::asio::execution_context* completion_context) {
-    for (task_service* service : services)
-        parts_of(*service).waits.refuse_own_context(completion_context);
+job_ptr drain_all(std::span<task_service* const> services, duration grace) {
     const boost::intrusive_ptr<drain_all_job> j(new drain_all_job(services, grace));
     j->start();
     j->drain_next();

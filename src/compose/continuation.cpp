@@ -104,28 +104,7 @@ private:
     std::unique_ptr<asio::any_io_executor> coroutine_executor_;
 };
 
-class forwarding final : public dependency {
-public:
-    forwarding(job& result, value_transfer transfer) noexcept : dependency(result), transfer_(transfer) {}
-
-    void begin(input_reader reader) noexcept {
-        input_.hold(reader);
-        input_.wait(*this);
-        watch_result();
-    }
-
-private:
-    void on_settled(input& in) noexcept override {
-        in.source().outcome.succeeded() ? pass_value(in, transfer_) : pass_failure(in);
-    }
-
-    void on_result_finished() noexcept override { release(input_); }
-
-    const value_transfer transfer_;
-    input input_;
-};
-
-// Waits for a job whose value is a future, and then for that future.
+// Passes on the outcome of a job; or with a finder, that of the future which is the job's value.
 class unwrapping final : public dependency {
 public:
     using finder = outcome_reader& (*)(job&);
@@ -133,7 +112,7 @@ public:
     unwrapping(job& result, finder inner_of, value_transfer transfer) noexcept
         : dependency(result), inner_of_(inner_of), transfer_(transfer) {}
 
-    void begin(outcome_reader& outer) noexcept {
+    void begin(input_reader outer) noexcept {
         outer_.hold(outer);
         outer_.wait(*this);
         watch_result();
@@ -143,7 +122,7 @@ private:
     void on_settled(input& in) noexcept override {
         if (!in.source().outcome.succeeded())
             return pass_failure(in);
-        if (&in == &inner_)
+        if (&in == &inner_ || !inner_of_)
             return pass_value(in, transfer_);
         if (!holds_inner())
             return;
@@ -166,7 +145,8 @@ private:
 
     void on_result_finished() noexcept override {
         release(outer_);
-        if (outer_.source().reached(milestone::decided) && outer_.source().outcome.succeeded() && holds_inner())
+        if (inner_of_ && outer_.source().reached(milestone::decided) && outer_.source().outcome.succeeded() &&
+            holds_inner())
             arrive();
         arrive();
     }
@@ -193,12 +173,8 @@ void run_after(input_reader input, job& result, const asio::any_io_executor& exe
     (new continuation(result, executor, on_success))->begin(input);
 }
 
-void settle_as(input_reader input, job& result, value_transfer transfer) {
-    (new forwarding(result, transfer))->begin(input);
-}
-
-void unwrap_future(outcome_reader& outer, job& result, outcome_reader& (*inner_of)(job&), value_transfer transfer) {
-    (new unwrapping(result, inner_of, transfer))->begin(outer);
+void settle_as(input_reader input, job& result, outcome_reader& (*inner_of)(job&), value_transfer transfer) {
+    (new unwrapping(result, inner_of, transfer))->begin(input);
 }
 
 } // namespace sluice::detail

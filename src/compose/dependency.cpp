@@ -1,7 +1,5 @@
 #include "compose/dependency.hpp"
 
-#include "task/run.hpp"
-
 namespace sluice::detail {
 namespace {
 
@@ -38,14 +36,6 @@ void dependency::input::give_up(bool cancels, bool interrupts) noexcept {
         source_->cancel(errc::cancelled, interrupts);
 }
 
-std::exception_ptr dependency::input::exception() const noexcept {
-    try {
-        return shared_ ? source_->outcome.exception() : source_->outcome.take_exception();
-    } catch (...) {
-        return std::current_exception();
-    }
-}
-
 void dependency::watch_result() noexcept {
     result_->attach(*this);
 }
@@ -70,7 +60,7 @@ void dependency::pass_failure(const input& in) const noexcept {
     if (!result_->start())
         return;
     inherit_failures(in);
-    end_without_body(*result_, in.exception(), in.source().outcome.error());
+    end_without_body(*result_, in.source().outcome.take_exception(), in.source().outcome.error());
 }
 
 void dependency::pass_value(const input& in, value_transfer transfer) const noexcept {

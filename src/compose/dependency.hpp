@@ -23,8 +23,6 @@ public:
         void give_up(bool cancels, bool interrupts) noexcept;
 
         job& source() const noexcept { return *source_; }
-        // Of a source that has failed. It then counts as read.
-        std::exception_ptr exception() const noexcept;
 
     private:
         void wake() noexcept override { run_flat(); }

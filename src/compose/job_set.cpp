@@ -1,34 +1,23 @@
 #include "compose/job_set.hpp"
 
 #include "core/scope.hpp"
-#include "task/help.hpp"
+#include "task/task_runner.hpp"
 
 #include <sluice/detail/interruptible_wait.hpp>
 
 namespace sluice::detail {
 
-// An async_wait() on the set.
-class job_set::async_waiter final : public job {
-public:
-    explicit async_waiter(std::weak_ptr<job_set> set) noexcept : set_(std::move(set)) {}
-
-    void interrupt(bool may_stop) noexcept override {
-        const auto set = set_.lock();
-        if (!set || !may_stop)
-            return;
-        job_set::lock_type lock(set->mutex_);
-        // Once it has been released, the set may be in another round.
-        if (std::find(set->async_waiters_.begin(), set->async_waiters_.end(), this) != set->async_waiters_.end()) {
-            interrupted = true;
-            set->cancel(lock);
-        }
+void job_set::async_waiter::interrupt(bool may_stop) noexcept {
+    const auto owner = set.lock();
+    if (!owner || !may_stop)
+        return;
+    std::unique_lock lock(owner->mutex_);
+    // Once it has been released, the set may be in another round.
+    if (std::find(owner->async_waiters_.begin(), owner->async_waiters_.end(), this) != owner->async_waiters_.end()) {
+        interrupted = true;
+        owner->cancel(lock);
     }
-
-    bool interrupted = false;
-
-private:
-    std::weak_ptr<job_set> set_;
-};
+}
 
 job_set::~job_set() {
     settled_.clear_and_dispose(std::default_delete<member>());
@@ -223,7 +212,8 @@ void job_set::discard_outcome() noexcept {
 }
 
 job_ptr job_set::when_finished() {
-    const boost::intrusive_ptr<async_waiter> j(new async_waiter(weak_from_this()));
+    const boost::intrusive_ptr<async_waiter> j(new async_waiter);
+    j->set = weak_from_this();
     lock_type lock(mutex_);
     async_waiters_.emplace_back(j);
     if (unfinished_ == 0)
@@ -245,7 +235,7 @@ void job_set::release_async_waiters(lock_type& lock) noexcept {
                 j->outcome.prefer_failures(decider->outcome.failures());
             else // a refusal is no failure that anyone need hear of
                 j->outcome.mark_read();
-            if (static_cast<async_waiter&>(*j).interrupted && !decider)
+            if (j->interrupted && !decider)
                 j->cancel(errc::cancelled, false);
             else
                 signal(*j, j == released.back() ? std::exchange(error, nullptr) : error);

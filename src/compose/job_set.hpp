@@ -2,7 +2,7 @@
 
 #include "admission/service_parts.hpp"
 
-#include <sluice/detail/future_base.hpp>
+#include <sluice/future_base.hpp>
 #include <sluice/task_options.hpp>
 
 #include <boost/intrusive/list.hpp>
@@ -57,7 +57,13 @@ private:
     };
     using member_list = boost::intrusive::list<member, boost::intrusive::constant_time_size<false>>;
     using lock_type = std::unique_lock<std::mutex>;
-    class async_waiter;
+    // An async_wait() on the set.
+    struct async_waiter final : job {
+        void interrupt(bool may_stop) noexcept override;
+
+        std::weak_ptr<job_set> set;
+        bool interrupted = false;
+    };
 
     void retire(member& m, bool counts) noexcept;
     void release_async_waiters(lock_type& lock) noexcept;
@@ -78,7 +84,7 @@ private:
     std::size_t waiters_ = 0;
     bool is_cancelled_ = false;
     job_ptr decider_;
-    std::vector<job_ptr> async_waiters_;
+    std::vector<boost::intrusive_ptr<async_waiter>> async_waiters_;
 };
 
 } // namespace sluice::detail

@@ -1,8 +1,8 @@
 #include <sluice/detail/operation_timer.hpp>
 
-#include "compose/plain_strand.hpp"
 #include "compose/timer_loop.hpp"
 #include "core/report.hpp"
+#include "task/serial_queue.hpp"
 
 #include <sluice/detail/job.hpp>
 
@@ -48,7 +48,7 @@ public:
     }
 
     asio::any_io_executor serialise(const asio::any_io_executor& fallback) override {
-        asio::any_io_executor serial = make_plain_strand(fallback);
+        asio::any_io_executor serial = serial_queue::make_strand(fallback);
         // It tracks work, so that run() does not return between the operation's handler and the timer's.
         handlers_ = asio::prefer(asio::require(serial, execution::blocking.never), execution::outstanding_work.tracked);
         return serial;
@@ -120,7 +120,7 @@ asio::any_io_executor timed_initiation::get_executor() const {
         auto state = std::make_shared<timer_state>();
         timer_ = {state.get(), [state](operation_timer*) mutable { std::exchange(state, nullptr)->release(); }};
     }
-    return timer_state::executor<false>(std::static_pointer_cast<timer_state>(timer_->share()));
+    return timer_state::executor<false>(std::dynamic_pointer_cast<timer_state>(timer_->share()));
 }
 
 } // namespace sluice::detail

@@ -3,7 +3,7 @@
 #include "compose/step_waker.hpp"
 #include "limiter/dispatcher.hpp"
 
-#include <sluice/detail/block_allocator.hpp>
+#include <sluice/detail/recycler.hpp>
 
 #include <boost/asio/error.hpp>
 #include <boost/asio/post.hpp>
@@ -13,33 +13,6 @@ namespace {
 
 namespace asio = boost::asio;
 using boost::system::error_code;
-
-// Wakes an operation at a set time, or when a job finishes, until it is called off.
-class reminder final : public job_waiter {
-public:
-    reminder(step_waker waker, std::shared_ptr<alarm_clock> timekeeper, job_ptr event)
-        : job_waiter(milestone::finished), alarm_(std::move(timekeeper), [this] { waker_(); }),
-          waker_(std::move(waker)), event_(std::move(event)) {}
-
-    static void set(const std::shared_ptr<reminder>& self, time_point due) noexcept {
-        self->attached_ = self;
-        self->alarm_.set(due, self);
-        self->event_->attach(*self);
-    }
-
-    void call_off() noexcept {
-        if (event_->detach(*this))
-            attached_.reset(); // not the last: the caller has one
-    }
-
-private:
-    void wake() noexcept override { std::exchange(attached_, nullptr)->waker_(); }
-
-    alarm alarm_;
-    const step_waker waker_;
-    const job_ptr event_;
-    std::shared_ptr<reminder> attached_; // itself, while it waits for the job
-};
 
 // When the time is up, input can have arrived in two places. If it is still in the socket, the read is left to take
 // it. If a TLS stream has taken it, the cancelled read reports nothing, and so more reads follow, each cancelled at
@@ -51,8 +24,6 @@ public:
           began_(clock_->now()), idle_(idle) {
         clock_->start();
     }
-
-    ~timed_read() { call_off_reminder(); }
 
     // What it puts in the slot stays there after the operation, and then has no effect.
     void listen_to(asio::cancellation_slot caller) {
@@ -78,7 +49,7 @@ public:
     bool after_read(error_code& error, std::size_t size) noexcept override {
         const std::lock_guard lock(mutex_);
         is_reading_ = false;
-        call_off_reminder();
+        reminder_.reset();
         if (error != asio::error::operation_aborted || size > 0 || !verdict_ || is_cancelled_.load())
             return true;
         error = std::exchange(verdict_, {});
@@ -118,7 +89,8 @@ private:
         const time_point due = std::max(later(began_, std::min(idle_, terms.limit)), extended_to_);
         if (due <= clock_->now())
             return false;
-        remind(due, std::move(terms.shortened));
+        reminder_.emplace(step_waker(weak_from_this(), asio::query(source_.executor, asio::execution::context)),
+                          std::move(terms.shortened), clock_, due);
         return true;
     }
 
@@ -130,19 +102,6 @@ private:
         return await_deadline() || await_input();
     }
 
-    void remind(time_point due, job_ptr event) {
-        call_off_reminder();
-        step_waker waker(weak_from_this(), asio::query(source_.executor, asio::execution::context));
-        reminder_ =
-            std::allocate_shared<reminder>(block_allocator<reminder>(), std::move(waker), clock_, std::move(event));
-        reminder::set(reminder_, due);
-    }
-
-    void call_off_reminder() noexcept {
-        if (const auto old = std::move(reminder_))
-            old->call_off();
-    }
-
     const stream_view source_;
     const std::shared_ptr<dispatcher> sessions_;
     const std::shared_ptr<alarm_clock>& clock_;
@@ -152,7 +111,7 @@ private:
 
     std::mutex mutex_; // guards the rest
     asio::cancellation_signal stop_read_;
-    std::shared_ptr<reminder> reminder_;
+    std::optional<reminder> reminder_;
     error_code verdict_; // why the read under way has been cancelled, if it has
     time_point extended_to_ = time_point::min();
     unsigned extensions_ = 0;

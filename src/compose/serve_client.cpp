@@ -1,10 +1,12 @@
 #include "compose/serve_client.hpp"
 
-#include "compose/plain_strand.hpp"
 #include "limiter/dispatcher.hpp"
 #include "limiter/permit_job.hpp"
+#include "task/serial_queue.hpp"
 
+#include "platform/socket.hpp"
 #include <boost/asio/post.hpp>
+#include <sluice/detail/listener.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -26,7 +28,7 @@ void post_callback(accepted_client client, const asio::any_io_executor& lane, pe
     const bool is_serial = client.sessions->state.lanes.has_serial_loops();
     lock.unlock();
     const asio::any_io_executor executor =
-        is_serial ? asio::prefer(lane, asio::execution::blocking.possibly) : make_plain_strand(lane);
+        is_serial ? asio::prefer(lane, asio::execution::blocking.possibly) : serial_queue::make_strand(lane);
     asio::post(executor, [client = std::move(client), executor, granted = std::move(granted)]() mutable {
         try {
             // As with a task, none begins after shutdown_now().
@@ -93,6 +95,19 @@ void serve_in_turn(std::vector<accepted_client> clients, intake& line) noexcept 
             }
         }
     }
+}
+
+connection::~connection() {
+    if (descriptor_ >= 0)
+        platform::close_socket(descriptor_);
+}
+
+bool connection::has_input() const noexcept {
+    return platform::is_readable(descriptor_);
+}
+
+connection listener::accept(boost::system::error_code& error) {
+    return connection(platform::accept_client(native_handle(), error));
 }
 
 } // namespace sluice::detail

@@ -2,6 +2,7 @@
 
 #include "core/report.hpp"
 #include "task/context_watch.hpp"
+#include "time/alarm.hpp"
 
 namespace sluice::detail {
 
@@ -32,6 +33,39 @@ public:
 private:
     std::weak_ptr<stepper> target_;
     std::shared_ptr<context_watch> context_;
+};
+
+// Wakes such an operation when a job finishes, or at a set time, for as long as this exists.
+class reminder {
+public:
+    reminder(step_waker waker, job_ptr event, std::shared_ptr<alarm_clock> timekeeper, time_point due = never)
+        : state_(std::allocate_shared<state>(block_allocator<state>(), std::move(waker), std::move(timekeeper))),
+          event_(std::move(event)) {
+        state_->attached = state_;
+        state_->bell.set(due, state_);
+        event_->attach(*state_);
+    }
+
+    reminder(const reminder&) = delete;
+
+    ~reminder() {
+        if (event_->detach(*state_))
+            state_->attached.reset();
+    }
+
+private:
+    struct state final : job_waiter {
+        state(step_waker w, std::shared_ptr<alarm_clock> timekeeper)
+            : job_waiter(milestone::finished), bell(std::move(timekeeper), [this] { waker(); }), waker(std::move(w)) {}
+        void wake() noexcept override { std::exchange(attached, nullptr)->waker(); }
+
+        alarm bell;
+        const step_waker waker;
+        std::shared_ptr<state> attached; // itself, while it waits for the job
+    };
+
+    const std::shared_ptr<state> state_;
+    const job_ptr event_;
 };
 
 } // namespace sluice::detail

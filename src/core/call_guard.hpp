@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/inside.hpp"
+#include "core/scope.hpp"
 
 #include <sluice/detail/sync.hpp>
 

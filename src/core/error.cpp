@@ -14,27 +14,17 @@ public:
     const char* name() const noexcept override { return "sluice"; }
 
     std::string message(int value) const override {
-        switch (static_cast<errc>(value)) {
-        case errc::queue_full:
-            return "the queue is full";
-        case errc::shut_down:
-            return "shut down";
-        case errc::thread_start_failed:
-            return "a thread could not start";
-        case errc::evicted:
-            return "evicted from the queue";
-        case errc::expired:
-            return "expired before it could start";
-        case errc::cancelled:
-            return "cancelled";
-        case errc::timed_out:
-            return "timed out";
-        case errc::would_deadlock:
-            return "the wait could never end";
-        case errc::abandoned:
-            return "abandoned by its promise or packaged task";
-        }
-        return "unknown sluice error";
+        constexpr std::array in_order_of_errc{"the queue is full",
+                                              "shut down",
+                                              "a thread could not start",
+                                              "evicted from the queue",
+                                              "expired before it could start",
+                                              "cancelled",
+                                              "timed out",
+                                              "the wait could never end",
+                                              "abandoned by its promise or packaged task"};
+        const std::size_t index = static_cast<std::size_t>(value) - 1;
+        return index < in_order_of_errc.size() ? in_order_of_errc[index] : "unknown sluice error";
     }
 };
 

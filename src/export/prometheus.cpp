@@ -69,7 +69,9 @@ public:
         text_ += std::exchange(header_, {}) + name_ + suffix + '{' + labels + "} " + value + '\n';
     }
 
-    void distribution(const std::string& labels, const histogram& h) {
+    void sample(const std::string& labels, std::chrono::nanoseconds time) { sample(labels, seconds(time)); }
+
+    void sample(const std::string& labels, const histogram& h) {
         // From a microsecond to a minute. These are edges of our own buckets, so the counts are exact.
         for (int power = 10; power <= 36; power += 2) {
             const std::chrono::nanoseconds edge(std::int64_t{1} << power);
@@ -86,69 +88,48 @@ private:
     std::string header_;
 };
 
-class pool_writer {
-public:
-    pool_writer(std::string& text, std::span<const pool_metrics> pools)
-        : text_(text), pools_(pools), labels_(labels_of("pool", pools)) {}
-
-    template <class Field>
-    void scalar(const char* name, const char* type, const char* help, Field statistics::*field) {
-        metric_family family(text_, name, type, help);
-        for (std::size_t i = 0; i < pools_.size(); ++i)
-            family.sample(labels_[i], number(pools_[i].stats.*field));
-    }
-
-    void oldest(const char* name, const char* help) {
-        metric_family family(text_, name, "gauge", help);
-        for (std::size_t i = 0; i < pools_.size(); ++i) {
-            if (pools_[i].timings)
-                family.sample(labels_[i], seconds(pools_[i].timings->oldest_queued));
-        }
-    }
-
-    void distribution(const char* name, const char* help, histogram task_timings::*field) {
-        metric_family family(text_, name, "histogram", help);
-        for (std::size_t i = 0; i < pools_.size(); ++i) {
-            if (pools_[i].timings)
-                family.distribution(labels_[i], (*pools_[i].timings).*field);
-        }
-    }
-
-private:
-    std::string& text_;
-    std::span<const pool_metrics> pools_;
-    std::vector<std::string> labels_;
-};
-
 void write_pools(std::string& text, std::span<const pool_metrics> pools) {
     using s = statistics;
-    pool_writer w(text, pools);
-    w.scalar("threads", "gauge", "Worker threads.", &s::threads);
-    w.scalar("largest_threads", "gauge", "The most worker threads at any one time.", &s::largest_threads);
-    w.scalar("tasks_active", "gauge", "Tasks running.", &s::active);
-    w.scalar("tasks_queued", "gauge", "Tasks waiting for a worker or for their time.", &s::queued);
-    w.scalar("tasks_submitted_total", "counter", "Tasks offered.", &s::submitted);
-    w.scalar("tasks_completed_total", "counter", "Tasks that a worker finished, thrown or not.", &s::completed);
-    w.scalar("tasks_failed_total", "counter", "Completed tasks that threw.", &s::failed);
-    w.scalar("tasks_timed_out_total", "counter", "Completed tasks that passed their timeout.", &s::timed_out);
-    w.scalar("tasks_rejected_total", "counter", "Tasks refused or discarded.", &s::rejected);
-    w.scalar("tasks_caller_ran_total", "counter", "Tasks run by their submitter.", &s::caller_ran);
-    w.scalar("tasks_evicted_total", "counter", "Tasks taken out of the queue to make room.", &s::evicted);
-    w.scalar("tasks_expired_total", "counter", "Tasks whose deadline passed before they started.", &s::expired);
-    w.scalar("tasks_cancelled_total", "counter", "Tasks cancelled before they started.", &s::cancelled);
-    w.scalar("tasks_drained_total", "counter", "Tasks handed back at shutdown.", &s::drained);
-    w.scalar("continuations_total", "counter", "Continuations run.", &s::continuations);
-    w.scalar("continuations_queued", "gauge", "Continuations waiting for a worker.", &s::continuations_queued);
-    w.oldest("oldest_queued_task_age_seconds", "The age of the oldest task in the queue.");
-    w.distribution("task_queue_wait_seconds", "Time from submission to start.", &task_timings::queue_wait);
-    w.distribution("task_run_seconds", "Time from start to end.", &task_timings::run_time);
+    const std::vector<std::string> labels = labels_of("pool", pools);
+    const auto scalar = [&](const char* name, const char* type, const char* help, auto field) {
+        metric_family family(text, name, type, help);
+        for (std::size_t i = 0; i < pools.size(); ++i)
+            family.sample(labels[i], number(pools[i].stats.*field));
+    };
+    const auto timing = [&](const char* name, const char* type, const char* help, auto field) {
+        metric_family family(text, name, type, help);
+        for (std::size_t i = 0; i < pools.size(); ++i) {
+            if (pools[i].timings)
+                family.sample(labels[i], (*pools[i].timings).*field);
+        }
+    };
+    scalar("threads", "gauge", "Worker threads.", &s::threads);
+    scalar("largest_threads", "gauge", "The most worker threads at any one time.", &s::largest_threads);
+    scalar("tasks_active", "gauge", "Tasks running.", &s::active);
+    scalar("tasks_queued", "gauge", "Tasks waiting for a worker or for their time.", &s::queued);
+    scalar("tasks_submitted_total", "counter", "Tasks offered.", &s::submitted);
+    scalar("tasks_completed_total", "counter", "Tasks that a worker finished, thrown or not.", &s::completed);
+    scalar("tasks_failed_total", "counter", "Completed tasks that threw.", &s::failed);
+    scalar("tasks_timed_out_total", "counter", "Completed tasks that passed their timeout.", &s::timed_out);
+    scalar("tasks_rejected_total", "counter", "Tasks refused or discarded.", &s::rejected);
+    scalar("tasks_caller_ran_total", "counter", "Tasks run by their submitter.", &s::caller_ran);
+    scalar("tasks_evicted_total", "counter", "Tasks taken out of the queue to make room.", &s::evicted);
+    scalar("tasks_expired_total", "counter", "Tasks whose deadline passed before they started.", &s::expired);
+    scalar("tasks_cancelled_total", "counter", "Tasks cancelled before they started.", &s::cancelled);
+    scalar("tasks_drained_total", "counter", "Tasks handed back at shutdown.", &s::drained);
+    scalar("continuations_total", "counter", "Continuations run.", &s::continuations);
+    scalar("continuations_queued", "gauge", "Continuations waiting for a worker.", &s::continuations_queued);
+    timing("oldest_queued_task_age_seconds", "gauge", "The age of the oldest task in the queue.",
+           &task_timings::oldest_queued);
+    timing("task_queue_wait_seconds", "histogram", "Time from submission to start.", &task_timings::queue_wait);
+    timing("task_run_seconds", "histogram", "Time from start to end.", &task_timings::run_time);
 }
 
 void write_loops(std::string& text, std::span<const detail::loop_lag> loops) {
     const std::vector<std::string> labels = labels_of("loop", loops);
     metric_family family(text, "loop_lag_seconds", "histogram", "Time that a handler posted to the loop waited.");
     for (std::size_t i = 0; i < loops.size(); ++i)
-        family.distribution(labels[i], loops[i].lag);
+        family.sample(labels[i], loops[i].lag);
 }
 
 } // namespace

@@ -6,8 +6,6 @@
 
 namespace sluice::detail {
 
-class dispatcher;
-
 // The right to give a limiter tasks after its shutdown: those of the clients that were already in a backlog. While one
 // is open, only a stop ends the limiter.
 class intake {

@@ -3,16 +3,17 @@
 namespace sluice::detail {
 
 key_state& key_queue::get(std::string_view name) {
-    if (key_index::node* found = names_.find(name))
-        return static_cast<named_key&>(*found);
+    const auto next = names_.lower_bound(name);
+    if (next != names_.end() && next->name == name)
+        return *next;
     auto fresh = std::make_unique<named_key>();
     fresh->name = name;
-    names_.insert(*fresh);
+    names_.insert_before(next, *fresh);
     return *fresh.release();
 }
 
 void key_queue::forget(named_key& key) noexcept {
-    names_.erase(key);
+    names_.erase(names_.iterator_to(key));
     delete &key;
 }
 
@@ -25,8 +26,8 @@ void key_queue::update_length(named_key& key) noexcept {
 }
 
 limiter_entry* key_queue::oldest_of(std::string_view name) noexcept {
-    auto* const found = static_cast<named_key*>(names_.find(name));
-    return !found || found->waiting.empty() ? nullptr : &found->waiting.front();
+    const auto found = names_.find(name);
+    return found == names_.end() || found->waiting.empty() ? nullptr : &found->waiting.front();
 }
 
 limiter_entry* key_queue::oldest_of_longest() noexcept {

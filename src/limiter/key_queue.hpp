@@ -1,6 +1,5 @@
 #pragma once
 
-#include "limiter/key_index.hpp"
 #include "queue/arrival_list.hpp"
 
 #include <boost/intrusive/set.hpp>
@@ -36,8 +35,12 @@ struct key_state {
 };
 
 // The tasks that have no key share a key_state that is not one of these.
-struct named_key : key_state, key_index::node, recycled {
-    key_index::tree_hook by_length;
+struct named_key : key_state, recycled {
+    using tree_hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
+
+    std::string name;
+    tree_hook by_name;
+    tree_hook by_length;
 };
 
 // A FIFO for each key, and turns between the keys. It has no lock. A key exists only while it has a task.
@@ -78,7 +81,15 @@ private:
         }
     };
     using uncounted = boost::intrusive::constant_time_size<false>;
-    using length_hook = boost::intrusive::member_hook<named_key, key_index::tree_hook, &named_key::by_length>;
+    struct name_of {
+        using type = std::string_view;
+        type operator()(const named_key& key) const noexcept { return key.name; }
+    };
+
+    template <named_key::tree_hook named_key::*Hook, class Order>
+    using tree =
+        boost::intrusive::multiset<named_key, boost::intrusive::member_hook<named_key, named_key::tree_hook, Hook>,
+                                   Order, uncounted>;
 
     void update_turn(key_state& key) noexcept;
     void update_length(named_key& key) noexcept;
@@ -87,8 +98,9 @@ private:
     const std::size_t limit_per_key_;
     const std::size_t queue_per_key_;
     key_state no_key_; // in neither `names_` nor `lengths_`
-    key_index names_;
-    boost::intrusive::multiset<named_key, length_hook, boost::intrusive::compare<is_longer>, uncounted> lengths_;
+    // Names are clients' text. In a balanced tree, no choice of them can make a lookup slow.
+    tree<&named_key::by_name, boost::intrusive::key_of_value<name_of>> names_;
+    tree<&named_key::by_length, boost::intrusive::compare<is_longer>> lengths_;
     boost::intrusive::list<
         key_state, boost::intrusive::member_hook<key_state, boost::intrusive::list_member_hook<>, &key_state::by_turn>,
         uncounted>

@@ -1,11 +1,11 @@
 #include "limiter/lane_set.hpp"
 
-#include "core/inside.hpp"
 #include "core/report.hpp"
+#include "core/scope.hpp"
 #include "task/context_watch.hpp"
 #include "workers/engine.hpp"
 
-#include <sluice/detail/block_allocator.hpp>
+#include <sluice/detail/recycler.hpp>
 
 namespace sluice::detail {
 

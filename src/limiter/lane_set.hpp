@@ -1,7 +1,7 @@
 #pragma once
 
+#include <sluice/detail/erased_executor.hpp>
 #include <sluice/detail/limiter_target.hpp>
-#include <sluice/detail/loop_executor.hpp>
 #include <sluice/detail/posted_operation.hpp>
 #include <sluice/detail/spin_lock.hpp>
 

@@ -28,7 +28,7 @@ limiter::limiter(io_pool& loops, limiter_options settings, manual_clock& clock)
 
 limiter::limiter(std::vector<detail::limiter_target> targets, limiter_options settings, manual_clock* clock) {
     rejection_handler& handler = settings.on_reject;
-    if (handler.policy_.builtin.type == detail::builtin_rejection::kind::caller_runs)
+    if (handler.policy_.builtin.type == builtin_rejection::kind::caller_runs)
         detail::throw_invalid_argument("on_reject", "cannot be caller_runs on a limiter: it would break the limit");
     if (handler.with_service_)
         detail::throw_invalid_argument("on_reject",

@@ -1,22 +1,17 @@
 #include "limiter/limiter_core.hpp"
 
-#include "time/fork.hpp"
+#include "time/alarm.hpp"
 
 namespace sluice::detail {
-namespace {
 
-std::string limiter_name(std::string name) {
-    static constinit ::std::atomic<std::uint64_t> unnamed{0};
-    return name.empty() ? "limiter-" + std::to_string(++unnamed) : std::move(name);
-}
-
-} // namespace
+static constinit ::std::atomic<std::uint64_t> unnamed_limiters{0};
 
 limiter_core::limiter_core(std::vector<limiter_target> targets, limiter_options settings, rejection_policy on_reject,
                            std::shared_ptr<alarm_clock> timekeeper)
     : on_error_(std::move(settings.on_error)),
-      parts_({store_, shutdown_, waits_, view_}, limiter_name(std::move(settings.name)), on_error_, settings,
-             std::move(on_reject), std::move(timekeeper)),
+      parts_({store_, shutdown_, waits_, view_},
+             settings.name.empty() ? "limiter-" + std::to_string(++unnamed_limiters) : std::move(settings.name),
+             on_error_, settings, std::move(on_reject), std::move(timekeeper)),
       dispatcher_(parts_, batches_, std::move(targets), settings) {
     parts_.entrance.settings.owns_every_future = true;
 }

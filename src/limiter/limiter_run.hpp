@@ -1,14 +1,12 @@
 #pragma once
 
 #include "admission/counters.hpp"
-#include "core/inside.hpp"
+#include "core/scope.hpp"
 #include "limiter/key_queue.hpp"
 #include "task/active_tasks.hpp"
 #include "task/coroutine.hpp"
 
 namespace sluice::detail {
-
-class dispatcher;
 
 // While one exists, the calling thread is inside a task of that limiter.
 using inside_task = inside<dispatcher>;

@@ -8,8 +8,6 @@
 
 namespace sluice::detail {
 
-class dispatcher;
-
 // A place in a limiter that is held for work which may yet turn out not to exist, such as a client that has gone again.
 // The wait for one is never refused, evicted or shed, and nothing is counted until it is used.
 class reservation {

@@ -3,7 +3,7 @@
 #include "core/report.hpp"
 #include "core/thread.hpp"
 #include "loop/idle_detector.hpp"
-#include "loop/probe_count.hpp"
+#include "loop/probe_record.hpp"
 #include "task/context_watch.hpp"
 
 #include <sluice/available_cpus.hpp>

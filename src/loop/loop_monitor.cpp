@@ -3,7 +3,6 @@
 #include "asio/contexts.hpp"
 #include "core/report.hpp"
 #include "core/thread.hpp"
-#include "loop/probe_count.hpp"
 #include "loop/probe_record.hpp"
 #include "task/context_watch.hpp"
 

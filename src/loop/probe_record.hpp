@@ -2,6 +2,7 @@
 
 #include "metrics/histogram_recorder.hpp"
 
+#include <cstddef>
 #include <mutex>
 
 namespace sluice::detail {
@@ -38,5 +39,8 @@ private:
     time_point waiting_since_ = never; // never, while the pending probe's loop is stopped
     histogram_recorder lag_;
 };
+
+// The probes of loop monitors that this thread has run. An io_pool does not take them for the program's work.
+inline constinit thread_local std::size_t probes_run = 0;
 
 } // namespace sluice::detail

@@ -43,4 +43,16 @@ private:
     std::array<counter, buckets> counts_;
 };
 
+// One thread at a time records; any may read.
+struct timing_recorders {
+    template <class Total>
+    void add_to(Total& total) const {
+        queue_wait.add_to(total.queue_wait);
+        run_time.add_to(total.run_time);
+    }
+
+    histogram_recorder queue_wait;
+    histogram_recorder run_time;
+};
+
 } // namespace sluice::detail

@@ -1,4 +1,4 @@
-#include "platform/cgroup.hpp"
+#include "platform/cpus.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <string>
 
 namespace sluice::detail::platform {
 
@@ -22,5 +23,9 @@ void pin_this_thread(std::size_t position);
 
 // The most CPU time that the process may use, in whole CPUs.
 std::optional<std::size_t> cpu_quota();
+
+// The tightest CPU quota, in whole CPUs, on a process's cgroup and those of its ancestors that are mounted. `process`
+// is the folder that holds its `cgroup` and `mountinfo` files, such as /proc/self.
+std::optional<std::size_t> cgroup_cpu_limit(const std::string& process);
 
 } // namespace sluice::detail::platform

@@ -1,6 +1,5 @@
 #ifdef __linux__
 
-#include "platform/cgroup.hpp"
 #include "platform/cpus.hpp"
 
 #include <cerrno>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "queue/task_queue.hpp"
-#include "task/job_container.hpp"
 #include "task/job_details.hpp"
+#include "task/task_slot.hpp"
 
 #include <sluice/queued_task.hpp>
 

@@ -2,7 +2,7 @@
 
 #include "core/recycler.hpp"
 #include "queue/task_queue.hpp"
-#include "task/job_container.hpp"
+#include "task/task_slot.hpp"
 
 #include <span>
 

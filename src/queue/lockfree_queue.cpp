@@ -1,7 +1,7 @@
 #include "queue/node_allocator.hpp"
 #include "queue/stand_back.hpp"
 #include "queue/task_queue.hpp"
-#include "task/job_container.hpp"
+#include "task/task_slot.hpp"
 
 #include <boost/intrusive/list.hpp>
 #include <boost/lockfree/queue.hpp>

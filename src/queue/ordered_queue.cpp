@@ -31,8 +31,10 @@ public:
 
     bool evict(closure& out) noexcept override {
         return take(out, [this] {
-            queued_facts* const victim = order_->victim();
-            return erased(victim ? victim : &arrivals_.oldest());
+            queued_facts* const chosen = order_->victim();
+            queued_facts& victim = chosen ? *chosen : arrivals_.oldest();
+            order_->erase(victim);
+            return &victim;
         });
     }
 
@@ -71,20 +73,14 @@ public:
     }
 
 private:
-    queued_facts* erased(queued_facts* node) noexcept {
-        order_->erase(*node);
-        return node;
-    }
-
-    // `choose` takes a node out of the order, or returns null.
+    // `choose` takes a node out of the order.
     template <class Choose>
     bool take(closure& out, Choose choose) noexcept {
         for (;;) {
             std::unique_lock lock(mutex_);
-            queued_facts* const node = arrivals_.empty() ? nullptr : choose();
-            if (!node)
+            if (arrivals_.empty())
                 return false;
-            out = arrivals_.remove(static_cast<task_node&>(*node));
+            out = arrivals_.remove(static_cast<task_node&>(*choose()));
             job* const j = job_in(out);
             if (!j || j->claim(host_)) {
                 released_.add();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sluice/detail/block_allocator.hpp>
+#include <sluice/detail/recycler.hpp>
 #include <sluice/queue.hpp>
 
 #include <atomic>

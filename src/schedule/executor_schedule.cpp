@@ -56,11 +56,7 @@ void executor_schedule::on_context_end() noexcept {
 void executor_schedule::end() noexcept {
     context_->remove(*this);
     executor_guard_.close();
-    work outstanding;
-    {
-        const std::lock_guard lock(retry_lock_);
-        outstanding.swap(retry_work_);
-    }
+    const work outstanding = exchange_retry_work({});
     std::unique_lock lock(timer_mutex_);
     std::optional<asio::steady_timer> timer = std::exchange(timer_, std::nullopt);
     lock.unlock();
@@ -100,24 +96,23 @@ void executor_schedule::retry_later(work outstanding) noexcept {
     const call_guard::pass alive(executor_guard_);
     if (!alive)
         return;
-    const work replaced = [&] { // destroyed under the pass, but not under the lock
-        const std::lock_guard lock(retry_lock_);
-        retry_work_.swap(outstanding);
-        return std::move(outstanding);
-    }();
+    const work replaced = exchange_retry_work(std::move(outstanding));
     const std::chrono::milliseconds pause(1 << std::min(failures_++, 6U));
     retry_alarm_.set(deadline_after(pause), weak_from_this());
 }
 
 void executor_schedule::retry() noexcept {
     const call_guard::pass alive(executor_guard_);
-    work outstanding;
-    {
-        const std::lock_guard lock(retry_lock_);
-        outstanding.swap(retry_work_);
-    }
+    const work outstanding = exchange_retry_work({});
     if (jobs_waiting() != 0)
         replan();
+}
+
+// The old work is destroyed by the caller, since that may end a thread.
+executor_schedule::work executor_schedule::exchange_retry_work(work next) noexcept {
+    const std::lock_guard lock(retry_lock_);
+    retry_work_.swap(next);
+    return next;
 }
 
 void executor_schedule::pump(const work& outstanding) noexcept {

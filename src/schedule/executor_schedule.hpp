@@ -40,6 +40,7 @@ private:
     void set_timer(const work& outstanding) noexcept;
     void retry_later(work outstanding) noexcept;
     void retry() noexcept;
+    work exchange_retry_work(work next) noexcept;
 
     std::shared_ptr<context_watch> context_;
     std::shared_ptr<schedule_core> held_for_context_end_;

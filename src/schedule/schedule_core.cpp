@@ -3,13 +3,15 @@
 #include "core/report.hpp"
 #include "schedule/rhythm.hpp"
 
+#include <boost/polymorphic_cast.hpp>
+
 namespace sluice::detail {
 
 void schedule_core::add(scheduled_job& j, start_time first_run, rhythm beat) {
-    time_point due = later(time_point(), first_run.offset);
-    if (first_run.from == start_time::origin::now) {
-        due = later(now(), std::max<std::chrono::nanoseconds>(first_run.offset, {}));
-    } else if (first_run.from == start_time::origin::system_epoch) {
+    time_point due = later(time_point(), first_run.offset_);
+    if (first_run.from_ == start_time::origin::now) {
+        due = later(now(), std::max<std::chrono::nanoseconds>(first_run.offset_, {}));
+    } else if (first_run.from_ == start_time::origin::system_epoch) {
         // The system clock is read first, so that the time between the two readings cannot make the job early.
         const auto delay = between(time_point(std::chrono::system_clock::now().time_since_epoch()), due);
         due = later(now(), delay);
@@ -83,7 +85,7 @@ std::optional<std::pair<time_point, std::uint64_t>> schedule_core::peek() const 
 }
 
 void schedule_core::withdraw(job& cancelled, errc) noexcept {
-    auto& j = static_cast<scheduled_job&>(cancelled);
+    auto& j = boost::polymorphic_downcast<scheduled_job&>(cancelled);
     lock_type lock(lock_);
     if (!j.is_in_timetable()) // a thread has met it since the cancel, or is cancelling many
         return;

@@ -42,6 +42,15 @@ public:
     // running.
     void tear_down() noexcept;
 
+    // Closes it, and puts the waiting jobs in `all`. That must be empty, and keeps as much spare capacity as it had.
+    void take_all(std::vector<task>& all);
+
+    // These take no lock. Each run of a periodic job enters anew.
+    time_point first_due_time(bool with_periodic) const noexcept;
+    std::uint64_t jobs_entered() const noexcept { return entered_.get(); }
+    std::size_t jobs_waiting() const noexcept { return waiting_.get(); }
+    std::size_t periodic_jobs() const noexcept { return series_.get(); } // waiting or running
+
     // For scheduled_job.
     bool repeat(scheduled_job& j, const std::exception_ptr& error, bool is_reported) noexcept;
     time_point runnable_at(const scheduled_job& j) const noexcept;
@@ -60,16 +69,9 @@ protected:
     std::optional<std::pair<time_point, std::uint64_t>> peek() const noexcept;
     // Runs a job that has been taken, as a task of whatever pool the calling thread works for.
     void run(scheduled_job& j, run_observer& observer) noexcept;
-    void take_all(std::vector<task>& all);
     // No job will run from now on, so all settle with errc::shut_down, also those that are added later.
     void lose_executor() noexcept;
     const std::string& name() const noexcept { return name_; }
-
-    // These take no lock.
-    time_point first_due_time(bool with_periodic) const noexcept;
-    std::uint64_t jobs_entered() const noexcept { return entered_.get(); }
-    std::size_t jobs_waiting() const noexcept { return waiting_.get(); }
-    std::size_t periodic_jobs() const noexcept { return series_.get(); }
 
     // The first due time may have changed. Called with no lock held.
     virtual void replan() noexcept = 0;

@@ -42,7 +42,7 @@ private:
 
 scheduler::scheduler(const boost::asio::any_io_executor& executor, error_handler on_error)
     : task_scheduler(std::make_shared<detail::executor_schedule>(executor, "scheduler", std::move(on_error))) {
-    static_cast<detail::executor_schedule&>(*schedule_).watch_context();
+    dynamic_cast<detail::executor_schedule&>(*schedule_).watch_context();
 }
 
 scheduler::scheduler(manual_clock& clock, error_handler on_error)

@@ -53,7 +53,7 @@ timer::timer(std::string name, error_handler on_error) {
 
 timer::~timer() {
     schedule_->tear_down();
-    static_cast<timer_schedule&>(*schedule_).thread.join();
+    dynamic_cast<timer_schedule&>(*schedule_).thread.join();
 }
 
 void timer::cancel() noexcept {

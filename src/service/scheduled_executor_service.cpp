@@ -13,10 +13,10 @@ namespace {
 //
 // The service cannot terminate while a job is waiting or running, so only what a job that was handed back may call, and
 // what follows the counting of a withdrawal, needs to pin it.
-class service_schedule final : public schedule_core, public scheduled_work {
+class service_schedule final : public scheduled_work {
 public:
     service_schedule(service_core& service, shutdown_policy policy)
-        : schedule_core(service.name(), {}), service_(service), weak_service_(service.weak_from_this()),
+        : scheduled_work(service.name(), {}), service_(service), weak_service_(service.weak_from_this()),
           alarm_(service.parts().clock, [this] { replan(); }), policy_(policy) {}
 
     void add(scheduled_job& j, start_time first, rhythm beat) override {
@@ -66,14 +66,8 @@ private:
         set_policy({.run_delayed = policy().run_delayed, .run_periodic = false});
     }
 
-    void hand_back(std::vector<task>& out) override { take_all(out); }
-    time_point first_due(kinds which) const noexcept override { return first_due_time(which == kinds::all); }
-    std::size_t waiting() const noexcept override { return jobs_waiting(); }
-    std::uint64_t accepted() const noexcept override { return jobs_entered(); }
-    std::size_t series() const noexcept override { return periodic_jobs(); }
-
-    task take_due_task(time_point time, kinds which) noexcept override {
-        due_run r = take_due(time, which == kinds::all);
+    task take_due_task(time_point time, bool with_periodic) noexcept override {
+        due_run r = take_due(time, with_periodic);
         if (r.next && *r.next <= time)
             service_.on_run_due();
         else

@@ -111,25 +111,25 @@ bool service_core::has_queued_work() noexcept {
 }
 
 bool service_core::expects_work() noexcept {
-    return (store_.schedule() && store_.schedule()->waiting() > 0) || outstanding().any();
+    return (store_.schedule() && store_.schedule()->jobs_waiting() > 0) || outstanding().any();
 }
 
 bool service_core::has_due_run() noexcept {
-    const time_point due = store_.schedule() ? store_.schedule()->first_due(kinds_to_run(false)) : never;
+    const time_point due = store_.schedule() ? store_.schedule()->first_due_time(runs_series(false)) : never;
     return due != never && due <= clock::now();
 }
 
 // join() does not wait for periodic tasks. One that is always overdue would keep the workers from ever falling quiet,
 // so they are held back once nothing else is left.
-scheduled_work::kinds service_core::kinds_to_run(bool asks_driver) noexcept {
+bool service_core::runs_series(bool asks_driver) noexcept {
     const auto has_other_work = [&] {
         return (asks_driver ? outstanding().any() : outstanding().any_by_last_answer()) || continuations_.size() > 0;
     };
     // The outstanding work may be that of a periodic coroutine, which only its end can show.
     const bool only_series_remain = has_joiner_.load(std::memory_order_relaxed) &&
-                                    store_.unfinished() <= store_.schedule()->series() &&
+                                    store_.unfinished() <= store_.schedule()->periodic_jobs() &&
                                     (workers_.roster().has_coroutines() || !has_other_work());
-    return only_series_remain ? scheduled_work::kinds::one_shots : scheduled_work::kinds::all;
+    return !only_series_remain;
 }
 
 void service_core::release_load() noexcept {
@@ -245,7 +245,7 @@ void service_core::before_shutdown() noexcept {
 void service_core::begin_hand_back(std::vector<task>& out) {
     out.reserve(store_.tasks().size());
     if (store_.schedule())
-        store_.schedule()->hand_back(out);
+        store_.schedule()->take_all(out);
 }
 
 void service_core::on_terminated() noexcept {
@@ -276,7 +276,8 @@ void service_core::on_state_entered() noexcept {
 
 bool service_core::ends_when_quiet() noexcept {
     const scheduled_work* schedule = store_.schedule();
-    if (has_joiner_.load() && (!schedule || schedule->waiting() <= schedule->series()) && !outstanding().any())
+    if (has_joiner_.load() && (!schedule || schedule->jobs_waiting() <= schedule->periodic_jobs()) &&
+        !outstanding().any())
         waits_.wake_joiners(true);
     return false;
 }

@@ -4,6 +4,7 @@
 #include "service/service_runner.hpp"
 #include "service/service_store.hpp"
 #include "service/stall_watchdog.hpp"
+#include "service/worker_group.hpp"
 #include "service/worker_waits.hpp"
 
 namespace sluice::detail {
@@ -76,7 +77,8 @@ private:
     bool has_continuations_or_io() noexcept;
     // Whether a scheduled run is due and may be taken.
     bool has_due_run() noexcept;
-    scheduled_work::kinds kinds_to_run(bool asks_driver) noexcept;
+    // Whether periodic runs may be taken. With `asks_driver`, it gets fresh news of pending I/O.
+    bool runs_series(bool asks_driver) noexcept;
 
     bool has_work() noexcept override { return has_queued_work(); }
     void on_work_changed() noexcept override;

@@ -5,8 +5,6 @@
 
 namespace sluice::detail {
 
-class service_core;
-
 // Runs the tasks that a service's workers have taken, with their hooks, counters and timings.
 class service_runner final : public task_runner {
 public:

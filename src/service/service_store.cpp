@@ -129,7 +129,7 @@ void service_store::on_withdrawn() noexcept {
 }
 
 std::uint64_t service_store::accepted_outside_queue() const noexcept {
-    return core_.workers().first_tasks() + (schedule_ ? schedule_->accepted() : 0);
+    return core_.workers().first_tasks() + (schedule_ ? schedule_->jobs_entered() : 0);
 }
 
 // What has ended is read first: a periodic task is accepted again before its run counts as completed.
@@ -140,7 +140,7 @@ std::uint64_t service_store::unfinished() const noexcept {
 
 void service_store::add_to(statistics& s) const noexcept {
     (is_handoff_ ? s.active : s.queued) += tasks_->size();
-    s.queued += schedule_ ? schedule_->waiting() : 0;
+    s.queued += schedule_ ? schedule_->jobs_waiting() : 0;
     s.submitted = tasks_->surely_accepted() + accepted_outside_queue();
 }
 

@@ -3,11 +3,8 @@
 #include "admission/task_store.hpp"
 #include "queue/fifo_queue.hpp"
 #include "service/scheduled_work.hpp"
-#include "service/worker_group.hpp"
 
 namespace sluice::detail {
-
-class service_core;
 
 // Where an executor_service keeps its tasks: a queue, and Java's rule for when a task gets a thread of its own instead.
 class service_store final : public task_store {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/thread.hpp"
+#include "metrics/histogram_recorder.hpp"
 #include "metrics/label_slot.hpp"
-#include "metrics/timing_recorders.hpp"
 #include "workers/worker.hpp"
 
 namespace sluice::detail {

@@ -74,14 +74,14 @@ private:
     // order, so there the two take turns.
     BOOST_NOINLINE bool take_scheduled(closure& out) noexcept {
         if (core_.has_joiner_.load(std::memory_order_relaxed))
-            core_.outstanding().settle(); // kinds_to_run() asks whether any is left
-        const scheduled_work::kinds which = core_.kinds_to_run(true);
-        const time_point due = schedule_->first_due(which);
+            core_.outstanding().settle(); // runs_series() asks whether any is left
+        const bool with_series = core_.runs_series(true);
+        const time_point due = schedule_->first_due_time(with_series);
         const time_point now = due == never ? time_point::min() : clock::now();
         const bool had_last_turn = std::exchange(ran_scheduled_last_, false);
         if (due > now || (tasks_.size() > 0 && (core_.is_fifo_ ? tasks_.oldest() <= due : had_last_turn)))
             return false;
-        task t = schedule_->take_due_task(now, which);
+        task t = schedule_->take_due_task(now, with_series);
         if (!t)
             return false;
         out = release(t);

@@ -7,8 +7,6 @@
 
 namespace sluice::detail {
 
-class service_core;
-
 // How callers wait for an executor_service. None of its workers may.
 class worker_waits final : public service_waits {
 public:

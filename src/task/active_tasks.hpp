@@ -1,8 +1,9 @@
 #pragma once
 
-#include "metrics/timing_recorders.hpp"
+#include "metrics/histogram_recorder.hpp"
 #include "task/job_details.hpp"
 
+#include <sluice/monitoring.hpp>
 #include <sluice/statistics.hpp>
 
 #include <boost/intrusive/list.hpp>

@@ -2,7 +2,7 @@
 
 #include "task/context_watch.hpp"
 
-#include <sluice/detail/block_allocator.hpp>
+#include <sluice/detail/recycler.hpp>
 
 namespace sluice::detail {
 

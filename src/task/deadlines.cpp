@@ -1,6 +1,6 @@
 #include "task/deadlines.hpp"
 
-#include <sluice/detail/block_allocator.hpp>
+#include <sluice/detail/recycler.hpp>
 
 namespace sluice::detail {
 namespace {

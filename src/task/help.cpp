@@ -1,4 +1,4 @@
-#include "task/help.hpp"
+#include "task/task_runner.hpp"
 
 #include "core/thread.hpp"
 #include "task/job_details.hpp"

@@ -47,9 +47,9 @@ asio::awaitable<void> await_task(task& t) {
         return j;
     };
     if (job_in(t)->outcome.has_future)
-        co_await async_job_operation<finished_outcome>(default_token(), begin);
+        co_await async_job_operation<finished_outcome>(asio::use_awaitable_t<>(), begin);
     else
-        co_await async_job_operation<result_outcome<void>>(default_token(), begin);
+        co_await async_job_operation<result_outcome<void>>(asio::use_awaitable_t<>(), begin);
 }
 
 } // namespace sluice::detail

@@ -63,6 +63,12 @@ serial_queue::~serial_queue() {
     BOOST_ASSERT(ready_.empty() && waiting_.empty());
 }
 
+asio::any_io_executor serial_queue::make_strand(const asio::any_io_executor& inner) {
+    const boost::intrusive_ptr<serial_queue> strand(new serial_queue(inner));
+    strand->run_first();
+    return strand->get_executor();
+}
+
 asio::any_io_executor serial_queue::get_executor() {
     return executor<false>(*this, false);
 }

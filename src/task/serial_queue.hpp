@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/inside.hpp"
+#include "core/scope.hpp"
 
 #include <sluice/detail/counted.hpp>
-#include <sluice/detail/loop_executor.hpp>
+#include <sluice/detail/erased_executor.hpp>
 #include <sluice/detail/posted_operation.hpp>
 #include <sluice/detail/recycler.hpp>
 #include <sluice/detail/spin_lock.hpp>
@@ -24,6 +24,9 @@ public:
     explicit serial_queue(const boost::asio::any_io_executor& inner);
     virtual ~serial_queue();
 
+    // A queue that is only a strand. Unlike Asio's, it fits in an any_io_executor, whose copies so need no memory.
+    static boost::asio::any_io_executor make_strand(const boost::asio::any_io_executor& inner);
+
     boost::asio::any_io_executor get_executor();
     boost::asio::execution_context& context() const noexcept {
         return boost::asio::query(inner_, boost::asio::execution::context);
@@ -40,12 +43,12 @@ public:
 protected:
     // Calls start() as the first handler.
     void run_first() noexcept;
-    virtual void start() noexcept = 0;
+    virtual void start() noexcept {}
     // These surround each batch of handlers.
-    virtual void enter() noexcept = 0;
-    virtual void leave() noexcept = 0;
-    // Runs one handler by calling `call(handler)`.
-    virtual void invoke(void (*call)(void*), void* handler) = 0;
+    virtual void enter() noexcept {}
+    virtual void leave() noexcept {}
+    // Runs one handler by calling `call(h)`.
+    virtual void invoke(void (*call)(void*), void* h) { call(h); }
     bool is_running_here() const noexcept { return innermost_turn == this; }
     // Whether it has ever been given a handler.
     bool was_posted_to() const noexcept { return was_posted_to_.load(std::memory_order_relaxed); }

@@ -2,6 +2,7 @@
 
 #include "time/timetable.hpp"
 
+#include <boost/asio/execution_context.hpp>
 #include <sluice/detail/sync.hpp>
 
 namespace sluice::detail {
@@ -67,5 +68,8 @@ private:
     const std::function<void()> ring_;
     std::weak_ptr<void> owner_; // guarded by the clock's lock
 };
+
+// Makes the context's notify_fork() carry the real clock's alarms over into the child.
+void keep_alarms_across_fork(boost::asio::execution_context& context);
 
 } // namespace sluice::detail

@@ -39,11 +39,11 @@ std::chrono::steady_clock::time_point manual_clock::now() const noexcept {
 
 // These work on a copy of the pointer, since a task may destroy the clock.
 void manual_clock::advance(duration d) {
-    std::shared_ptr(time_)->advance(d);
+    std::shared_ptr(time_)->move(d, false);
 }
 
 void manual_clock::stall(duration d) {
-    std::shared_ptr(time_)->stall(d);
+    std::shared_ptr(time_)->move(d, true);
 }
 
 } // namespace sluice

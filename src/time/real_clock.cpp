@@ -3,7 +3,6 @@
 #include "core/thread.hpp"
 #include "platform/wait.hpp"
 #include "time/alarm.hpp"
-#include "time/fork.hpp"
 
 #include <boost/intrusive/list.hpp>
 
@@ -173,7 +172,9 @@ struct clock_registry {
     }
 
     // A child that was forked without notice has none of the clock's threads, and gets a clock of its own.
-    std::shared_ptr<real_clock> find() const noexcept { return process == platform::process_id() ? timekeeper.lock() : nullptr; }
+    std::shared_ptr<real_clock> find() const noexcept {
+        return process == platform::process_id() ? timekeeper.lock() : nullptr;
+    }
 
     std::mutex mutex; // guards the rest
     std::weak_ptr<real_clock> timekeeper;

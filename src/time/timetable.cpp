@@ -1,6 +1,5 @@
 #include "time/timetable.hpp"
 
-
 #include <boost/assert.hpp>
 
 #include <stdexcept>

@@ -11,14 +11,10 @@ class virtual_time final : public alarm_clock {
 public:
     time_point now() const noexcept override { return now_.load(); }
 
-    // Rings each alarm within `d`, at its own time.
-    void advance(duration d) { move(d, false); }
-    // Jumps by `d`, and then rings what is due.
-    void stall(duration d) { move(d, true); }
-
-private:
+    // Rings each alarm within `d`: at its own time, or with `jumps` at the end.
     void move(duration d, bool jumps);
 
+private:
     std::atomic<time_point> now_{}; // changes only under the clock's lock, which also guards the rest
     std::condition_variable mover_left_;
     std::thread::id mover_;

@@ -6,21 +6,15 @@
 #include "task/task_slot.hpp"
 
 namespace sluice::detail {
-namespace {
 
-std::string name_or_default(std::string name) {
-    static constinit ::std::atomic<unsigned> unnamed_pools{0};
-    return name.empty() ? "pool-" + std::to_string(++unnamed_pools) : std::move(name);
-}
-
-} // namespace
-
+static constinit ::std::atomic<unsigned> unnamed_pools{0};
 constinit thread_local spare_work this_thread_spare_work;
 
 engine::engine(boost::asio::execution_context& context, std::string name, error_handler on_error,
                io_driver::ordering order)
-    : context_(context), name_(name_or_default(std::move(name))), on_error_(std::move(on_error)),
-      io_(io_driver::install(context, *this, order)), dependents_(context_watch::of(context)) {}
+    : context_(context), name_(name.empty() ? "pool-" + std::to_string(++unnamed_pools) : std::move(name)),
+      on_error_(std::move(on_error)), io_(io_driver::install(context, *this, order)),
+      dependents_(context_watch::of(context)) {}
 
 bool engine::post_through_driver(task& t) {
     if (io_->runs_operations())

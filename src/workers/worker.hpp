@@ -33,8 +33,6 @@ struct alignas(2 * cache_line) worker : boost::intrusive::list_base_hook<> {
     bool orphaned = false;          // the task that it is running has destroyed the pool
 };
 
-class engine;
-
 // The pool that a thread works for, if any, and its part in it.
 struct worker_binding {
     engine* pool = nullptr;

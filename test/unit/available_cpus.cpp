@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include "platform/cgroup.hpp"
+#include "platform/cpus.hpp"
 
 #include <filesystem>
 #include <fstream>

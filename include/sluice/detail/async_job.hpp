@@ -4,11 +4,11 @@
 
 #include <sluice/detail/asio/wrappers.hpp>
 #include <sluice/detail/async_job_base.hpp>
-#include <sluice/detail/block_allocator.hpp>
 #include <sluice/detail/completion_work.hpp>
 #include <sluice/detail/erased_executor.hpp>
 #include <sluice/detail/execution_context_of.hpp>
 #include <sluice/detail/outcome_reader.hpp>
+#include <sluice/detail/recycler.hpp>
 
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/associated_allocator.hpp>
@@ -16,16 +16,12 @@
 #include <boost/asio/async_result.hpp>
 #include <boost/asio/error.hpp>
 #include <boost/asio/use_awaitable.hpp>
-#include <boost/core/allocator_access.hpp>
 #include <boost/smart_ptr/allocate_unique.hpp>
 
 #include <algorithm>
 #include <tuple>
 
 namespace sluice::detail {
-
-// The completion token of a call that is given none.
-using default_token = boost::asio::use_awaitable_t<>;
 
 // Where the operation of `handler` is kept: in the block cache, unless the handler has an allocator or needs one.
 template <class Handler>

@@ -14,7 +14,6 @@
 namespace sluice::detail {
 
 class async_job_base;
-class pending_operations;
 
 // What cancelling an operation does.
 enum class on_cancel : unsigned char {

@@ -24,9 +24,6 @@ decltype(auto) bulk_element(Element&& element) {
         return static_cast<Element>(element);
 }
 
-template <class Range>
-using bulk_result_t = result_t<std::ranges::range_value_t<Range>>;
-
 // The jobs of a bulk call and their futures, all made before any is offered.
 template <class T>
 struct bulk {
@@ -42,8 +39,6 @@ struct bulk {
     std::vector<job_ptr> jobs;
     std::vector<future<T>> futures;
 };
-
-struct service_parts;
 
 // invoke_all and invoke_any without their types. The second returns the index of the job that decided.
 SLUICE_DECL void run_all(service_parts& service, const std::vector<job_ptr>& jobs, duration timeout);

@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstring>
 
 #ifdef __has_feature
 #define SLUICE_HAS_FEATURE(name) __has_feature(name)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sluice/detail/loop_executor.hpp>
+#include <sluice/detail/erased_executor.hpp>
 
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/execution.hpp>

@@ -16,6 +16,7 @@
 #include <sluice/detail/asio/settings.hpp>
 
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/fwd.hpp>
 
 #define SLUICE_DECL BOOST_SYMBOL_VISIBLE
 

@@ -5,25 +5,16 @@
 #include <sluice/detail/dangling.hpp>
 #include <sluice/detail/dependent_job.hpp>
 #include <sluice/detail/execution_context_of.hpp>
-#include <sluice/detail/future_base.hpp>
 #include <sluice/detail/make_job.hpp>
+#include <sluice/future_base.hpp>
 
-namespace sluice::detail {
+namespace sluice {
+namespace detail {
 
-// What is passed to a continuation of a future<T> or shared_future<T>.
-template <class T, class Reader>
-using passed_t = decltype(read_value<T, Reader>(std::declval<job&>()));
-
-template <class F, class T, class Reader>
-struct continuation_result : std::invoke_result<std::decay_t<F>&, passed_t<T, Reader>> {};
-
-template <class F, class Reader>
-struct continuation_result<F, void, Reader> : std::invoke_result<std::decay_t<F>&> {};
-
-template <class F, class T, class Reader>
-concept continuation_of = std::is_constructible_v<std::decay_t<F>, F> && requires {
-    typename continuation_result<F, T, Reader>::type;
-};
+template <class F, class Value>
+using continuation_result =
+    std::conditional_t<std::is_void_v<Value>, std::invoke_result<std::decay_t<F>&>,
+                       std::invoke_result<std::decay_t<F>&, std::add_rvalue_reference_t<Value>>>;
 
 // A scheduled_future is a future, too.
 template <class U>
@@ -41,18 +32,13 @@ struct unwrapped : std::type_identity<storable_t<typename awaited<R>::type>> {};
 template <is_future R>
 struct unwrapped<R> : decltype(detail::value_type_of(std::declval<R>())) {};
 
-template <class F, class T, class Reader>
-using then_result_t = typename unwrapped<typename continuation_result<F, T, Reader>::type>::type;
-
 template <class F>
 using recovery_result_t = std::invoke_result_t<std::decay_t<F>&, std::exception_ptr>;
 
-// It gives a T, or an awaitable or a future of one.
-template <class F, class T>
-concept recovery_of = std::is_constructible_v<std::decay_t<F>, F> &&
-    ((is_future<recovery_result_t<F>> && std::same_as<typename unwrapped<recovery_result_t<F>>::type, T>) ||
-     (!is_future<recovery_result_t<F>> && std::convertible_to<typename unwrapped<recovery_result_t<F>>::type, T> &&
-      outlives_its_task<typename unwrapped<recovery_result_t<F>>::type, T>));
+template <class R, class T>
+concept gives = (is_future<R> && std::same_as<typename unwrapped<R>::type, T>) ||
+                (!is_future<R> && std::convertible_to<typename unwrapped<R>::type, T> &&
+                 outlives_its_task<typename unwrapped<R>::type, T>);
 
 // The future that a continuation returned. If the continuation was cancelled while it ran, nobody takes that future,
 // and the cancel reaches it from here.
@@ -61,7 +47,7 @@ struct returned_future {
     explicit returned_future(future<U> f) noexcept : inner(std::move(f)) {}
     explicit returned_future(const shared_future<U>& shared) {
         job_ptr copy(new value_job<U>);
-        settle_as(future_access::reader_of(shared), *copy, [](job& from, [[maybe_unused]] job& to) {
+        settle_as(future_access::reader_of(shared), *copy, nullptr, [](job& from, [[maybe_unused]] job& to) {
             if constexpr (!std::is_void_v<U>)
                 static_cast<value_job<U>&>(to).store(copy_or_move_value<U>(from));
         });
@@ -80,7 +66,7 @@ struct returned_future {
 template <class U>
 future<U> unwrap(future<returned_future<U>> outer) {
     job_ptr result(new value_job<U>);
-    unwrap_future(
+    settle_as(
         future_access::reader_of(outer), *result,
         [](job& j) -> outcome_reader& { return future_access::reader_of(value_of<returned_future<U>>(j).inner); },
         transfer_value<U, outcome_reader>);
@@ -102,8 +88,7 @@ future<U> chain(const boost::asio::any_io_executor& executor, Body body, input_r
 }
 
 template <class T, class F, class Reader>
-future<then_result_t<F, T, std::remove_const_t<Reader>>> then(const boost::asio::any_io_executor& executor, F&& f,
-                                                              Reader& input) {
+auto then(const boost::asio::any_io_executor& executor, F&& f, Reader& input) {
     using reader = std::remove_const_t<Reader>;
     require_target<std::decay_t<F>>(f);
     if constexpr (task_or_reference<F>) {
@@ -116,7 +101,8 @@ future<then_result_t<F, T, std::remove_const_t<Reader>>> then(const boost::asio:
         else
             return std::invoke(f, read_value<T, reader>(*source));
     };
-    return detail::chain<then_result_t<F, T, reader>>(executor, std::move(body), input, nullptr);
+    return detail::chain<typename unwrapped<std::invoke_result_t<decltype(body)&>>::type>(executor, std::move(body),
+                                                                                          input, nullptr);
 }
 
 template <class T, class F, class Reader>
@@ -124,8 +110,7 @@ future<T> recover(const boost::asio::any_io_executor& executor, F&& f, Reader& i
     using reader = std::remove_const_t<Reader>;
     require_target<std::decay_t<F>>(f);
     auto body = [f = std::forward<F>(f), source = job_of(input)]() mutable -> decltype(auto) {
-        return std::invoke(f, std::is_same_v<reader, shared_reader> ? source->outcome.exception()
-                                                                    : source->outcome.take_exception());
+        return std::invoke(f, source->outcome.take_exception());
     };
     value_transfer on_success = transfer_value<T, reader>;
     if constexpr (is_future<recovery_result_t<F>>) { // the job's value is a future, so a success must become one
@@ -147,4 +132,17 @@ auto async_get(Token&& token, Reader reader) {
         std::forward<Token>(token), [](const auto&, Reader held) { return held; }, std::move(reader));
 }
 
-} // namespace sluice::detail
+} // namespace detail
+
+/// Something that can be stored, and then called with a `Value`; or with nothing, if that is `void`.
+template <class F, class Value>
+concept continuation_of = std::is_constructible_v<std::decay_t<F>, F> && requires {
+    typename detail::continuation_result<F, Value>::type;
+};
+
+/// Something that can be stored, and then called with a `std::exception_ptr`. It gives a `T`, or an awaitable or a
+/// future of one.
+template <class F, class T>
+concept recovery_of = std::is_constructible_v<std::decay_t<F>, F> && detail::gives<detail::recovery_result_t<F>, T>;
+
+} // namespace sluice

@@ -36,12 +36,9 @@ struct input_reader {
 SLUICE_DECL void run_after(input_reader input, job& result, const boost::asio::any_io_executor& executor,
                            value_transfer on_success = nullptr);
 
-// Settles `result` as the future does that `outer` yields. `inner_of` finds that future's reader in `outer`.
-SLUICE_DECL void unwrap_future(outcome_reader& outer, job& result, outcome_reader& (*inner_of)(job&),
-                               value_transfer transfer);
-
-// Settles `result` as the input does.
-SLUICE_DECL void settle_as(input_reader input, job& result, value_transfer transfer);
+// Settles `result` as the input does. With `inner_of`, the input's value is a future, whose reader that finds; a
+// success then settles `result` as that future does.
+SLUICE_DECL void settle_as(input_reader input, job& result, outcome_reader& (*inner_of)(job&), value_transfer transfer);
 
 // Runs `result` when all the inputs have succeeded, or fails it with the first failure.
 SLUICE_DECL void run_after_all(std::span<outcome_reader* const> inputs, job& result);

@@ -9,15 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace sluice {
-class executor_service;
-class thread_pool;
-} // namespace sluice
-
 namespace sluice::detail {
-
-class engine;
-class job;
 
 // What a pool makes of a task with a job, which it is about to queue like any other function.
 SLUICE_DECL task hosted(engine& e, task t);

@@ -56,21 +56,18 @@ public:
     friend service_executor continuations_of(const gate& g) noexcept { return g.ordinary(); }
     friend bool operator==(const gate&, const gate&) noexcept = default;
 
+private:
+    service_executor ordinary() const noexcept { return service_executor(engine_); }
+    gate with(engine_ref::flag f, bool on) const noexcept { return gate(engine_.with(f, on)); }
+
+    engine_ref engine_;
+
 #if BOOST_VERSION >= 109000
+public:
     static constexpr auto query(execution::inline_exception_handling_t p) noexcept {
         return service_executor::query(p);
     }
 #endif
-
-private:
-    service_executor ordinary() const noexcept {
-        return service_executor(engine_);
-    }
-    gate with(engine_ref::flag f, bool on) const noexcept {
-        return gate(engine_.with(f, on));
-    }
-
-    engine_ref engine_;
 };
 
 } // namespace sluice::detail

@@ -10,12 +10,8 @@
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 
-#include <cstdint>
-#include <string>
-
 namespace sluice::detail {
 
-class job;
 using job_ptr = boost::intrusive_ptr<job>;
 
 // Something that holds queued jobs, and must hear when one is cancelled or expires.

@@ -7,8 +7,6 @@
 
 namespace sluice::detail {
 
-struct coroutine_body;
-
 // What a job does when it runs. Only the thread that has started the job calls the virtual members.
 class SLUICE_DECL job_body {
 public:

@@ -9,8 +9,6 @@
 
 namespace sluice::detail {
 
-class failure_sink;
-
 // How a job has ended, and who has read that. The job writes it, under its lock, until the outcome is decided.
 class SLUICE_DECL job_outcome {
 public:
@@ -20,8 +18,9 @@ public:
     // Once decided: errc{} if the body returned or threw.
     errc error() const noexcept { return error_; }
     bool succeeded() const noexcept { return succeeded_; }
-    // Once decided without a value: the exception to throw, which then counts as read. The last reader takes it.
-    std::exception_ptr exception();
+    // Once decided without a value: the exception to throw, which then counts as read. The second is for a reader that
+    // will not ask again, and takes it away unless it is shared.
+    std::exception_ptr exception() noexcept;
     std::exception_ptr take_exception() noexcept;
     void mark_read() noexcept { is_read_.store(true, std::memory_order_relaxed); }
     // Once decided with a value: these throw std::future_error if that has been moved out. After the second, it has.

@@ -7,10 +7,6 @@
 
 namespace sluice::detail {
 
-class carried_value;
-class task_owner;
-struct job_details;
-
 // What a job was offered with. Only whoever holds the task may call these, but for owner().
 class SLUICE_DECL job_settings {
 public:

@@ -7,8 +7,6 @@
 
 namespace sluice::detail {
 
-class job_waiter;
-
 // The requests that a job should stop. A function sees the first in its token, and a coroutine is woken for each.
 class SLUICE_DECL job_stop {
 public:

@@ -11,14 +11,11 @@
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/socket_base.hpp>
 #include <boost/asio/this_coro.hpp>
-#include <boost/asio/use_awaitable.hpp>
 
 #include <functional>
 #include <memory>
 
 namespace sluice::detail {
-
-class dispatcher;
 
 template <class Handler, class Socket>
 concept coroutine_handler = std::same_as<std::invoke_result_t<Handler&, Socket>, boost::asio::awaitable<void>>;

@@ -64,12 +64,6 @@ public:
             return execution::outstanding_work.tracked;
         return execution::outstanding_work.untracked;
     }
-#if BOOST_VERSION >= 109000
-    // What an inline function throws is treated as a task's exception: it never reaches the caller.
-    static constexpr execution::inline_exception_handling_t query(execution::inline_exception_handling_t) noexcept {
-        return execution::inline_exception_handling.terminate;
-    }
-#endif
     execution::blocking_t query(execution::blocking_t) const noexcept {
         if (Bits & always_blocks)
             return execution::blocking.always;
@@ -86,12 +80,8 @@ public:
     Allocator query(execution::allocator_t<Other>) const noexcept {
         return allocator_;
     }
-    Pool& query(execution::context_t) const noexcept {
-        return context();
-    }
-    std::size_t query(execution::occupancy_t) const noexcept {
-        return occupancy(*engine_);
-    }
+    Pool& query(execution::context_t) const noexcept { return context(); }
+    std::size_t query(execution::occupancy_t) const noexcept { return occupancy(*engine_); }
 
     template <class F>
     BOOST_FORCEINLINE void execute(F&& f) const {
@@ -108,18 +98,10 @@ public:
         }
     }
 
-    bool running_in_this_thread() const noexcept {
-        return is_worker(*engine_);
-    }
-    Pool& context() const noexcept {
-        return static_cast<Pool&>(context_of(*engine_));
-    }
-    void on_work_started() const noexcept {
-        work_started(engine_);
-    }
-    void on_work_finished() const noexcept {
-        work_finished(engine_);
-    }
+    bool running_in_this_thread() const noexcept { return is_worker(*engine_); }
+    Pool& context() const noexcept { return static_cast<Pool&>(context_of(*engine_)); }
+    void on_work_started() const noexcept { work_started(engine_); }
+    void on_work_finished() const noexcept { work_finished(engine_); }
 
     template <class F, class Other>
     void dispatch(F&& f, const Other& allocator) const {
@@ -140,9 +122,7 @@ public:
     friend bool operator==(const pool_executor& a, const pool_executor& b) noexcept {
         return a.engine_ == b.engine_ && a.allocator_ == b.allocator_;
     }
-    friend engine_ref engine_of(const pool_executor& e) noexcept {
-        return e.engine_;
-    }
+    friend engine_ref engine_of(const pool_executor& e) noexcept { return e.engine_; }
 
 private:
     template <class F, class Other>
@@ -156,6 +136,14 @@ private:
 
     std::conditional_t<(Bits & tracks_work) != 0, tracked_ref, engine_ref> engine_;
     [[no_unique_address]] Allocator allocator_;
+
+#if BOOST_VERSION >= 109000
+public:
+    // What an inline function throws is treated as a task's exception: it never reaches the caller.
+    static constexpr execution::inline_exception_handling_t query(execution::inline_exception_handling_t) noexcept {
+        return execution::inline_exception_handling.terminate;
+    }
+#endif
 };
 
 } // namespace sluice::detail

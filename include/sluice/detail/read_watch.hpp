@@ -14,8 +14,6 @@
 
 namespace sluice::detail {
 
-class dispatcher;
-
 // Cancels a read when its time is up, and says what the read's result then means. The read's handler owns it.
 class SLUICE_DECL read_watch {
 public:

@@ -1,26 +1,12 @@
 #pragma once
 
-// The outcomes of operations that deliver a job's result, in the manner of co_spawn.
+// What Sluice's asynchronous operations complete with. async_job.hpp says what an `Outcome` is.
 
 #include <sluice/detail/async_job.hpp>
 #include <sluice/detail/callable_job.hpp>
 #include <sluice/detail/can_copy.hpp>
 
 namespace sluice::detail {
-
-template <class T>
-struct result_signature {
-    using type = void(std::exception_ptr, std::remove_cvref_t<T>);
-};
-
-template <>
-struct result_signature<void> {
-    using type = void(std::exception_ptr);
-};
-
-// As with co_spawn, a failure comes with a default value, so a reference is delivered as a copy.
-template <class T>
-concept deliverable = std::is_void_v<T> || std::is_default_constructible_v<std::remove_cvref_t<T>>;
 
 // A job's value for the one reader that it has, which may move it, or for one of several, which may not. It throws
 // std::future_error if the value has been moved out before.
@@ -46,7 +32,7 @@ T copy_or_move_value(job& j) {
 
 template <class T, class Reader, milestone Until, on_cancel Cancelled>
 struct basic_result_outcome {
-    using signature = typename result_signature<T>::type;
+    using signature = result_signature<T>;
     using holder = Reader;
     static constexpr milestone until = Until;
     static constexpr on_cancel cancelled = Cancelled;
@@ -57,8 +43,7 @@ struct basic_result_outcome {
             if (aborted)
                 throw_error(errc::cancelled, "the wait for a future");
             if (!j.outcome.succeeded())
-                return failure(std::is_same_v<Reader, shared_reader> ? j.outcome.exception()
-                                                                     : j.outcome.take_exception());
+                return failure(j.outcome.take_exception());
             if constexpr (std::is_void_v<T>)
                 return failure(nullptr);
             else
@@ -80,5 +65,32 @@ private:
 // For an operation that started the job itself, and so completes only when the body has returned.
 template <class T>
 using result_outcome = basic_result_outcome<T, outcome_reader, milestone::finished, on_cancel::interrupt>;
+
+// An operation that waits for a job of its own making.
+struct own_job_outcome {
+    using holder = outcome_reader;
+    static constexpr milestone until = milestone::finished;
+    static constexpr on_cancel cancelled = on_cancel::interrupt;
+
+    static boost::system::error_code code_of(job& j) noexcept {
+        if (j.outcome.error() == errc::cancelled)
+            return make_error_code(boost::asio::error::operation_aborted);
+        return j.outcome.succeeded() ? boost::system::error_code() : make_error_code(j.outcome.error());
+    }
+};
+
+struct admission_outcome : own_job_outcome {
+    using signature = void(boost::system::error_code);
+
+    static std::tuple<boost::system::error_code> get(job& j, bool) noexcept { return {code_of(j)}; }
+};
+
+// The same for a job that always ends with a T.
+template <class T>
+struct value_outcome : own_job_outcome {
+    using signature = void(T);
+
+    static std::tuple<T> get(job& j, bool) noexcept { return {std::move(value_of<T>(j))}; }
+};
 
 } // namespace sluice::detail

@@ -3,33 +3,11 @@
 #include <sluice/detail/job.hpp>
 #include <sluice/detail/timetable_entry.hpp>
 #include <sluice/periodic_options.hpp>
+#include <sluice/start_time.hpp>
 
 #include <boost/intrusive/list_hook.hpp>
 
 namespace sluice::detail {
-
-class schedule_core;
-
-template <class Clock>
-concept supported_clock = std::same_as<Clock, clock> || std::same_as<Clock, std::chrono::system_clock>;
-
-// A delay, or a time on the steady or the system clock.
-struct start_time {
-    enum class origin : unsigned char { now, steady_epoch, system_epoch };
-
-    start_time(duration delay) noexcept : offset(delay) {}
-
-    template <class Rep, class Period>
-    start_time(std::chrono::duration<Rep, Period> delay) : offset(delay) {}
-
-    template <supported_clock Clock, class Duration>
-    start_time(std::chrono::time_point<Clock, Duration> time)
-        : offset(time.time_since_epoch()),
-          from(std::is_same_v<Clock, clock> ? origin::steady_epoch : origin::system_epoch) {}
-
-    duration offset;
-    origin from = origin::now;
-};
 
 // When the run after this one is due.
 struct rhythm {

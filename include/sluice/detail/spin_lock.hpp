@@ -4,8 +4,9 @@
 
 namespace sluice::detail {
 
-// Guards a few stores, never user code. Unlike a mutex it unlocks with a plain store, and a loser stays away for a
-// while, so the winner keeps the cache line for many operations in a row.
+// A lock that is usually held briefly. Unlike a mutex it unlocks with a plain store, and a loser stays away for a
+// while, so the winner keeps the cache line for many operations in a row. The holder may allocate, or call a user's
+// custom queue, so a waiter soon yields and then sleeps: see back_off().
 class spin_lock {
 public:
     bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }

@@ -7,14 +7,10 @@
 
 namespace sluice {
 
-class task;
-
-/// \cond
 namespace detail {
 template <class F>
 task make_futureless_job(F&& f);
 } // namespace detail
-/// \endcond
 
 /// A move-only callable that runs once: what a rejection handler, `evict_oldest()` and `shutdown_now()` hand over.
 ///
@@ -69,7 +65,6 @@ private:
     detail::closure closure_{};
 };
 
-/// \cond
 namespace detail {
 
 inline bool has_job(task& t) noexcept {
@@ -105,5 +100,4 @@ task make_task_with_priority(F&& f, int priority) {
 }
 
 } // namespace detail
-/// \endcond
 } // namespace sluice
