@@ -3,7 +3,7 @@
 /// \file
 /// Futures in the order in which they settle.
 
-#include <sluice/detail/dangling.hpp>
+#include <sluice/detail/result_traits.hpp>
 #include <sluice/executor_service.hpp>
 
 namespace sluice {

@@ -3,7 +3,7 @@
 /// \file
 /// What Sluice asks of a callable and of its result.
 
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 #include <concepts>
 #include <functional>

@@ -3,7 +3,7 @@
 /// \file
 /// The type of every count that Sluice accepts.
 
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 #include <concepts>
 #include <cstddef>

@@ -3,7 +3,7 @@
 /// \file
 /// The type of every duration that Sluice accepts.
 
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 #include <algorithm>
 #include <chrono>

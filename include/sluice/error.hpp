@@ -10,6 +10,7 @@
 
 #include <exception>
 #include <functional>
+#include <string_view>
 
 /// Executors, futures and schedulers for Boost.Asio.
 namespace sluice {
@@ -63,6 +64,14 @@ public:
 /// is printed to stderr.
 using error_handler = std::function<void(std::exception_ptr)>;
 
+namespace detail {
+
+// The exception that belongs to `code`, with `context` before the code's message.
+SLUICE_DECL std::exception_ptr make_error(errc code, std::string_view context);
+[[noreturn]] SLUICE_DECL void throw_error(errc code, std::string_view context);
+[[noreturn]] SLUICE_DECL void throw_invalid_argument(std::string_view what, std::string_view problem);
+
+} // namespace detail
 } // namespace sluice
 
 /// \cond

@@ -79,7 +79,7 @@ public:
     histogram lag(std::string_view name) const;
 
 private:
-    friend std::vector<detail::loop_lag> detail::lags_of(const loop_monitor&);
+    friend detail::monitor_core;
 
     void add(std::string name, const boost::asio::any_io_executor& executor);
 

@@ -6,7 +6,6 @@
 #include <sluice/duration.hpp>
 
 #include <optional>
-
 #include <string_view>
 
 namespace sluice {

@@ -87,8 +87,7 @@ verdict rejection::displace_oldest(task& t, verdict v) {
         if (service_.control.is_shutdown()) // a shutdown since the refusal must leave the queue untouched
             return verdict::shut_down;
         const task victim = service_.entrance.evict(v == verdict::key_full ? job_in(t) : nullptr);
-        v = service_.entrance.try_admit(
-            t, offer_mode::may_block); // before the victim's destructor, which might take the room
+        v = service_.entrance.try_admit(t, offer_mode::may_block); // before the victim's destructor can take the room
         if (!victim)
             break;
     }

@@ -46,8 +46,8 @@ public:
     bool runs_operations() const noexcept { return has_io_objects() && !is_tuned; }
     // Whether an operation has begun and its handler has not returned. If none has, this may end a wait().
     virtual bool has_pending() noexcept = 0;
-    // Whether an operation has finished since the worker in wait() last looked.
-    virtual bool has_news() const noexcept { return false; }
+    // Whether it holds a posted function; or, if there are workers, an operation has finished since one last looked.
+    virtual bool has_news(bool /*has_workers*/) const noexcept { return false; }
     // Ends the current wait(), or else the next.
     virtual void wake() noexcept = 0;
     // For a function that is being posted while there are I/O objects. Returns true if the driver has taken it, to run

@@ -27,20 +27,21 @@ public:
 
 private:
     struct posted_task final : operation, recycled {
-        posted_task(client& c, task&& t) noexcept : operation(run_or_drop), pool(c), work(std::move(t)) {}
+        posted_task(portable_driver& d, task&& t) noexcept : operation(run_or_drop), driver(d), work(std::move(t)) {}
 
         static void run_or_drop(void* is_run, operation* base, const error_code&, std::size_t) {
             std::unique_ptr<posted_task> self(static_cast<posted_task*>(base));
+            --self->driver.queued_posts_;
             if (!is_run)
                 return;
-            client& pool = self->pool;
+            client& pool = self->driver.client_;
             closure c = std::exchange(closure_of(self->work), {});
             self.reset();
             completing = nullptr;
             pool.run_completion(c);
         }
 
-        client& pool;
+        portable_driver& driver;
         task work;
     };
 
@@ -68,6 +69,7 @@ private:
     struct reactor_exists {};
 
     void on_installed() override { reactor_spins_ = spins("task_usec"); }
+    void on_first_io_object() noexcept override { has_news_.store(true); } // the sleeper is not yet in the reactor
     void before_shutdown() noexcept override { posts_.close(); }
 
     // The scheduler shows that it has no work only by stopping, so this takes the driver's own unit away for a moment.
@@ -81,7 +83,7 @@ private:
         return !is_out_of_work;
     }
 
-    bool has_news() const noexcept override { return has_news_.load(); }
+    bool has_news(bool has_workers) const noexcept override { return queued_posts_ > 0 || (has_workers && has_news_); }
 
     void wake() noexcept override {
         is_woken_.store(true);
@@ -97,7 +99,8 @@ private:
         const call_guard::pass is_open(posts_);
         if (!is_open)
             return false;
-        auto* const posted = new posted_task(client_, std::move(t));
+        auto* const posted = new posted_task(*this, std::move(t));
+        ++queued_posts_;
         ++bypassed_queue_;
         scheduler_->post_immediate_completion(posted, false);
         return true;
@@ -223,7 +226,8 @@ private:
     wake_up wake_up_;
     std::atomic<bool> is_woken_{false};
     std::atomic<bool> is_collecting_{false};
-    std::atomic<bool> has_news_{false};
+    std::atomic<bool> has_news_{false}; // only the next worker to sleep clears it
+    std::atomic<std::size_t> queued_posts_{0};
 };
 
 } // namespace

@@ -72,8 +72,7 @@ private:
 
         static void drop(closure& c) noexcept {
             const completion self = c.as<completion>();
-            outstanding_work_of(*self.leave_queue().scheduler_) -=
-                self.events == 0; // a descriptor itself is not counted
+            outstanding_work_of(*self.leave_queue().scheduler_) -= self.events == 0; // Asio counts no descriptor
             self.finished->destroy();
         }
 
@@ -153,8 +152,7 @@ private:
 
     // Polling while descriptors that were found ready still wait in the pool's queue could report them twice.
     void catch_up() noexcept override {
-        // Asio asks epoll for 128 events at a time, of which two may be its own. The bound ends the loop under a
-        // stream.
+        // Asio asks epoll for 128 events at a time, two of which may be its own. `left` ends the loop under load.
         constexpr long full_batch = 126;
         for (long left = has_queued_events_.load(std::memory_order_relaxed) ? 0 : pending(); left > 0;) {
             const long found = collect_batch();

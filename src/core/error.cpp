@@ -1,4 +1,4 @@
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 #include <stdexcept>
 #include <string>

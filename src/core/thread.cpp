@@ -2,7 +2,7 @@
 
 #include "core/scope.hpp"
 
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 #include <boost/assert.hpp>
 

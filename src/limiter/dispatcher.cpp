@@ -92,7 +92,7 @@ void dispatcher::take_steps(locked_call& lock) noexcept {
 }
 
 // Reservations and tasks take their turns in the order in which they came.
-inline bool dispatcher::grant_slot(lock_type& lock, time_point now) noexcept {
+BOOST_FORCEINLINE bool dispatcher::grant_slot(lock_type& lock, time_point now) noexcept {
     if (has_reservation_due(now))
         grant_reservation(lock, now);
     else if (state.slots.can_grant(now))

@@ -139,7 +139,7 @@ inline void key_queue::ended(key_state& key) noexcept {
     forget_if_unused(key);
 }
 
-inline void key_queue::update_turn(key_state& key) noexcept {
+BOOST_FORCEINLINE void key_queue::update_turn(key_state& key) noexcept {
     const bool wants_turn = !key.waiting.empty() && may_start(key);
     if (wants_turn && !key.by_turn.is_linked())
         turns_.push_back(key);

@@ -119,8 +119,8 @@ private:
 
 // These are on the path of every task.
 
-inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode,
-                               time_point now) {
+BOOST_FORCEINLINE verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host,
+                                          offer_mode mode, time_point now) {
     job* const j = job_in(t);
     key_state& key = key_for(j);
     const bool starts = has_free_slot(now) && keys_.may_start(key);
@@ -155,7 +155,7 @@ inline verdict slot_table::add(std::unique_ptr<limiter_entry> entry, task& t, jo
     return v;
 }
 
-inline void slot_table::grant_next(time_point now) noexcept {
+BOOST_FORCEINLINE void slot_table::grant_next(time_point now) noexcept {
     BOOST_ASSERT(can_grant(now));
     if (!late_.empty() && !keys_.next()) [[unlikely]]
         return grant_late(now);
@@ -165,7 +165,7 @@ inline void slot_table::grant_next(time_point now) noexcept {
 }
 
 // The search starts after the lane that was chosen last, so that lanes with the same load take turns.
-inline slot slot_table::take_slot(key_state& key, time_point now) noexcept {
+BOOST_FORCEINLINE slot slot_table::take_slot(key_state& key, time_point now) noexcept {
     BOOST_ASSERT(has_free_slot(now));
     std::size_t fewest = next_lane_;
     for (std::size_t i = 1; i < lanes_.size(); ++i) {

@@ -114,11 +114,10 @@ public:
         return find(name)->second->record->lag();
     }
 
-    std::vector<loop_lag> lags() const {
+    static std::vector<loop_lag> lags(const loop_monitor& monitor) {
         std::vector<loop_lag> result;
-        const std::lock_guard lock(mutex_);
-        result.reserve(loops_.size());
-        for (const auto& [name, loop] : loops_)
+        const std::lock_guard lock(monitor.core_->mutex_);
+        for (const auto& [name, loop] : monitor.core_->loops_)
             result.push_back({name, loop->record->lag()});
         return result;
     }
@@ -208,7 +207,7 @@ private:
 };
 
 std::vector<loop_lag> lags_of(const loop_monitor& monitor) {
-    return monitor.core_->lags();
+    return monitor_core::lags(monitor);
 }
 
 } // namespace sluice::detail

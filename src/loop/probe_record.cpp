@@ -35,9 +35,8 @@ probe_record::decision probe_record::look(time_point now, bool loop_is_stopped, 
 void probe_record::probe_ran(time_point now) noexcept {
     const std::lock_guard lock(mutex_);
     pending_ = false;
-    if (waiting_since_ != never)
-        lag_.record_series(now - waiting_since_,
-                           every_); // the probes that were not sent meanwhile would have waited too
+    if (waiting_since_ != never) // the probes that were not sent meanwhile would have waited too
+        lag_.record_series(now - waiting_since_, every_);
 }
 
 void probe_record::probe_dropped() noexcept {

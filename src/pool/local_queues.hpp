@@ -79,8 +79,7 @@ private:
     consumer_signal& consumers_;
     fifo_queue& shared_;
     std::vector<std::unique_ptr<local_queue>> queues_;
-    // A bit for each queue that may hold something, so that a search costs little in a large pool that is mostly
-    // asleep.
+    // A bit for each queue that may hold something, so that a search costs little in a large and mostly idle pool.
     std::vector<atomic<std::uint64_t>> awake_;
 };
 

@@ -31,10 +31,8 @@ public:
     void push(task&& t, own_queue* own) {
         if (own && local_queues::try_push(*own, t))
             return;
-        if (shared_.push(t, task_queue::push_mode::if_open) == task_queue::result::closed) [[unlikely]] {
-            ++late_posts_;
-            set_aside(std::move(t));
-        }
+        if (shared_.push(t, task_queue::push_mode::if_open) == task_queue::result::closed) [[unlikely]]
+            set_aside_late(t);
     }
 
     BOOST_FORCEINLINE bool take(worker& w, own_queue* own, closure& out) noexcept {
@@ -85,6 +83,10 @@ public:
     }
 
 private:
+    BOOST_NOINLINE void set_aside_late(task& t) noexcept {
+        ++late_posts_;
+        set_aside(std::move(t));
+    }
     fifo_queue shared_;
     std::optional<local_queues> local_;
     std::atomic<std::uint64_t> late_posts_{0}; // those that found `shared_` closed

@@ -54,7 +54,7 @@ public:
     Node& add(std::unique_ptr<Node> node, task& t) noexcept {
         if (job* j = job_in(t))
             set_entry(*j, node.get());
-        release_into(node->work, t);
+        node->work = release(t);
         nodes_.push_back(*node);
         return *node.release();
     }

@@ -54,7 +54,7 @@ task_queue::result fifo_queue::push(task& t, push_mode mode) {
         return push_slowly(t, mode);
     if (tail_.index >= unchecked_end_)
         return push_checked(t, mode);
-    release_into(next_unchecked_slot(), t);
+    next_unchecked_slot() = release(t);
     accepted_.add();
     consumers_.unlock_and_notify(tail_lock_);
     return result::queued;
@@ -87,7 +87,7 @@ BOOST_NOINLINE task_queue::result fifo_queue::push_checked(task& t, push_mode mo
     if (j && !j->enter(*host_))
         return result::dead;
     closure& slot = step(tail_);
-    release_into(slot, t);
+    slot = release(t);
     if (j)
         link(slot, *tail_.at);
     accepted_.add();
@@ -147,8 +147,6 @@ BOOST_FORCEINLINE const closure& fifo_queue::read_next() noexcept {
     if (head_.at != before)
         free_block(before, chunk_bytes);
     read_.add();
-    if (const std::size_t gap = std::min(lookahead, shape_.chunk_slots); known_.get() - read_.get() > gap)
-        prefetch_for_read(slot_at(head_.at, head_.index + gap)); // but never a line that the producer is writing
     return c;
 }
 
@@ -175,16 +173,13 @@ bool fifo_queue::pop_one(closure& out) noexcept {
     if (!head_lock_.try_lock())
         return pop_slowly(out);
     const std::size_t index = head_.index;
-    const std::size_t count = readable();
     const closure* const slot = head_.at->slots + index;
-    if (count == 0 || index == head_.at->end || !slot->ops || slot->ops->is_job)
+    if (readable() == 0 || index == head_.at->end || !slot->ops || slot->ops->is_job)
         return pop_checked(out);
     out = *slot;
     head_.index = index + 1;
     read_.add();
     released_.add();
-    if (count > lookahead + 1 && index + lookahead < most_slots)
-        prefetch_for_read(slot + lookahead);
     head_lock_.unlock();
     return true;
 }

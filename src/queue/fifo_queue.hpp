@@ -15,7 +15,7 @@ namespace sluice::detail {
 // follows the backlog, and no call moves more than a few chunks' entries.
 class fifo_queue final : public task_queue, private job_container {
     static constexpr std::size_t most_slots = (chunk_bytes - 3 * sizeof(void*)) / sizeof(closure);
-    // Slots that the other end has touched are asked for this far ahead.
+    // A producer asks this far ahead for the slots that it will write, which a consumer has touched last.
     static constexpr std::size_t lookahead = 48;
 
 public:

@@ -28,7 +28,7 @@ public:
         lock_.lock();
         BOOST_ASSERT(room() > 0);
         const std::uint64_t back = back_.get();
-        release_into(slots_[back % Capacity], t);
+        slots_[back % Capacity] = release(t);
         back_.set(back + 1);
         consumers_.unlock_and_notify(lock_);
     }

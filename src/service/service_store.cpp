@@ -24,8 +24,7 @@ verdict service_store::accept_slowly(task& t, offer_mode mode, bool queue_was_fu
     if (is_handoff_ && mode != offer_mode::may_line_up && core_.workers().is_at_max() &&
         core_.load().get() >= core_.threads() && !core_.parts().control.is_shutdown())
         return verdict::queue_full;
-    const auto keep =
-        core_.shared_from_this(); // the task may run, and its waiter destroy the service, before this returns
+    const auto keep = core_.shared_from_this(); // the task may run, and its waiter destroy the service, meanwhile
     const verdict v = accept_by_rule(t, mode);
     if (v == verdict::dead)
         on_withdrawn(); // a lock-free queue has held room for it for a moment

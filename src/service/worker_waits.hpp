@@ -10,7 +10,7 @@ namespace sluice::detail {
 // How callers wait for an executor_service. None of its workers may.
 class worker_waits final : public service_waits {
 public:
-    explicit worker_waits(service_core& core) noexcept : core_(core) {}
+    explicit worker_waits(service_core& core) : core_(core) {}
 
     // The service has run out of work while join() was waiting for that, or has been shut down.
     void wake_joiners(bool is_out_of_work) noexcept;

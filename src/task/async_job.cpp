@@ -75,7 +75,7 @@ void async_job_base::wake() noexcept {
         return hand_over([&timer](function f) { timer->relay(std::move(f)); });
     if (!pending_)
         return post();
-    const call_guard::pass has_context(pending_->executor_guard());
+    const call_guard::pass has_context(pending_->executor_guard);
     stage_.store(has_context ? stage::posted : stage::too_late, std::memory_order_release);
     if (has_context)
         post();

@@ -30,8 +30,7 @@ protected:
 };
 
 // All that depends on an execution context, and must hear when it *ends*, that is, will run nothing more. One of
-// Sluice's pools ends when it stops or terminates, and any other context when it is destroyed. The watch may outlive
-// it.
+// Sluice's pools ends when it stops or terminates, and any other when it is destroyed. The watch may outlive it.
 class context_watch : public std::enable_shared_from_this<context_watch> {
 public:
     class dependent : public boost::intrusive::list_base_hook<> {
@@ -73,15 +72,14 @@ public:
     stop_requests& stops() noexcept { return stops_; }
 
     // Whoever uses the context's executor from an arbitrary thread holds a pass, which its destruction waits for.
-    call_guard& executor_guard() noexcept { return executor_guard_; }
+    call_guard& executor_guard() noexcept { return operations_.executor_guard; }
     pending_operations& operations() noexcept { return operations_; }
 
 private:
     boost::intrusive_ptr<failure_sink> failures_;
     std::weak_ptr<service_host> service_;
     stop_requests stops_;
-    call_guard executor_guard_;
-    pending_operations operations_{executor_guard_};
+    pending_operations operations_;
 
     mutable spin_lock lock_; // guards the rest
     boost::intrusive::list<dependent> dependents_;

@@ -241,8 +241,7 @@ private:
 namespace {
 
 // The context of a task that has no executor. A thread that has just resumed the task may still be inside a post, or
-// hold work, when the task ends. So the context is only shut down then, and its memory goes with the task's last
-// executor.
+// hold work, when the task ends. So the context is only shut down then, and is freed with the task's last executor.
 struct private_loop {
     closable_loop loop{2}; // other threads post to it
     const asio::executor_work_guard<loop_executor> never_out_of_work{loop.context().get_executor()};

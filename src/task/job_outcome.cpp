@@ -2,7 +2,7 @@
 
 #include "task/failure_sink.hpp"
 
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 #include <future>
 #include <sluice/promise.hpp>

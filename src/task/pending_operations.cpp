@@ -19,7 +19,7 @@ void pending_operations::remove(async_job_base& operation) noexcept {
 }
 
 void pending_operations::abandon_all() noexcept {
-    executor_guard_.close(); // from here on, no operation is posted
+    executor_guard.close(); // from here on, no operation is posted
     std::unique_lock lock(lock_);
     is_closed_ = true;
     while (!operations_.empty()) {
@@ -34,7 +34,7 @@ void pending_operations::abandon_all() noexcept {
     lock.unlock();
     if (await_timers)
         await_timers();
-    executor_guard_.close(); // a thread that has been refused a pass may still be giving it back
+    executor_guard.close(); // a thread that has been refused a pass may still be giving it back
 }
 
 } // namespace sluice::detail

@@ -12,8 +12,6 @@ namespace sluice::detail {
 // context, and this does the same for Sluice's, which other threads may be completing at that very moment.
 class pending_operations {
 public:
-    explicit pending_operations(call_guard& executor_guard) noexcept : executor_guard_(executor_guard) {}
-
     // It fails once the context is being destroyed.
     bool add(async_job_base& operation) noexcept;
     void remove(async_job_base& operation) noexcept;
@@ -21,12 +19,9 @@ public:
     // For the context's destructor. It closes the guard.
     void abandon_all() noexcept;
 
-    // Whoever completes an operation holds a pass.
-    call_guard& executor_guard() noexcept { return executor_guard_; }
+    call_guard executor_guard; // whoever completes an operation holds a pass
 
 private:
-    call_guard& executor_guard_;
-
     spin_lock lock_; // guards the rest
     boost::intrusive::list<async_job_base, boost::intrusive::constant_time_size<false>> operations_;
     void (*await_timers_)() noexcept = nullptr; // set once an operation has had a timer

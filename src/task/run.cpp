@@ -33,8 +33,7 @@ bool start_run(job& j, run_observer& observer) noexcept {
         late = errc::timed_out;
     if (late == errc{} && j.start())
         return true;
-    // The observer comes first: a capture's destructor may destroy the service, which waits for this task to be
-    // counted.
+    // The observer comes first: a capture's destructor may destroy the service, which waits until this task is counted.
     observer.skipped(j.reached(milestone::decided) ? j.outcome.error() : late);
     if (late != errc{})
         j.expire_unstarted(late);

@@ -2,7 +2,6 @@
 
 #include <sluice/detail/job.hpp>
 
-#include "task/task_frame.hpp"
 #include <boost/intrusive/list.hpp>
 
 namespace sluice::detail {

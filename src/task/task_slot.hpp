@@ -31,12 +31,6 @@ inline closure release(task& t) noexcept {
     return result;
 }
 
-// The same, straight into a queue's slot.
-inline void release_into(closure& slot, task& t) noexcept {
-    copy_by_words(slot, closure_of(t));
-    closure_of(t).ops = nullptr;
-}
-
 // A task that holds a reference to `j`, and does with it what `ops` say.
 inline task task_of(job_ptr j, const closure_ops& ops) noexcept {
     task t;

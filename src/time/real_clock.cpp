@@ -15,8 +15,7 @@ namespace {
 // whenever one thread rings and more alarms are set, another watches, and takes over if the first is slow to return.
 //
 // On a busy machine a thread is also slow for want of a CPU, and more threads would only make that worse. So just a few
-// may ring at once, and a few more for each that has been at one alarm for far longer than a turn on a CPU takes to
-// come.
+// may ring at once, and a few more for each that has been at one alarm for far longer than a wait for a CPU takes.
 class real_clock final : public alarm_clock {
 public:
     ~real_clock() override {

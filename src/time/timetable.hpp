@@ -15,8 +15,7 @@ namespace sluice::detail {
 // It is a 4-ary heap, so inserting and erasing take logarithmic time at worst. An entry's node is at the index that the
 // entry notes, or at an ancestor of that: telling each entry that rises would cost a cache miss for each level.
 //
-// The heap lies in blocks, so that growing never copies it. Boost.Heap's mutable heaps allocate a node for each
-// element.
+// The heap lies in blocks, so that growing never copies it. Boost.Heap's mutable heaps allocate for each element.
 class timetable {
 public:
     bool empty() const noexcept { return size_ == 0; }

@@ -56,8 +56,7 @@ public:
     // Subtracts what the calling worker has ended, and has so far counted by itself.
     void settle() noexcept {
         // This worker lowers the driver's count and then reads the announced one. A thread that ends the last announced
-        // unit does the reverse, in on_work_changed(). So one of the two sees both at zero, and no join() is left
-        // waiting.
+        // unit does the reverse, in on_work_changed(). So one of them sees both at zero, and ends a join().
         if (io_.settle() && announced_.is_watched_and_zero())
             client_.on_work_changed();
         if (const std::ptrdiff_t units = std::exchange(this_thread_spare_work.units, 0); units > 0)

@@ -129,7 +129,7 @@ void parking_lot::announce_quiet() noexcept {
 std::uint64_t parking_lot::check_quiet() noexcept {
     const std::lock_guard lock(mutex_);
     const std::uint64_t before = quiet_count_.get();
-    if (all_asleep() && !has_work())
+    if (all_asleep() && !has_work(members_ > 0))
         announce_quiet();
     return before;
 }

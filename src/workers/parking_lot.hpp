@@ -73,7 +73,7 @@ public:
 private:
     void wake_one() noexcept override;
 
-    bool has_work() noexcept { return client_.has_work() || io_.has_news(); }
+    bool has_work(bool has_workers = true) noexcept { return client_.has_work() || io_.has_news(has_workers); }
 
     // These need `mutex_`.
     void sleep_as_poller(std::unique_lock<mutex>& lock, sleeper& s, time_point deadline) noexcept;

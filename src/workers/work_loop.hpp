@@ -86,8 +86,8 @@ private:
     }
 
     found look_or_sleep(closure& out, std::optional<time_point>& idle_since) noexcept {
-        const std::uint64_t ticket =
-            lot_.ticket(); // before keeps(), so that a stop which that misses cancels the sleep
+        // This comes before keeps(). A stop() that keeps() misses then changes the ticket, which cancels the sleep.
+        const std::uint64_t ticket = lot_.ticket();
         const bool runs_io = io_.runs_operations();
         if (!source_.keeps())
             return found::dismissal;

@@ -29,9 +29,6 @@ mutation withdraw_ignores_consumers merging_keeps_live_tasks_in_order '/::withdr
 mutation merge_leaves_stale_links merging_keeps_live_tasks_in_order 's/link(slot, into);/;/'
 mutation merge_forgets_holes merging_keeps_live_tasks_in_order 's/freed += std::exchange/std::exchange/'
 
-mutations_of src/queue/fifo_queue.hpp src/workers/engine.cpp
-mutation quiet_push_ignores_sleepers immediate_completion_wakes_a_sleeper 's/ && !consumers_.needs_notice()//'
-
 mutations_of src/queue/lockfree_queue.cpp
 mutation pop_misses_a_move lockfree_queue_keeps_its_order 's/if (!front_in_use_.load())/if (has_entry)/'
 
@@ -57,20 +54,24 @@ mutation remove_does_not_recheck watcher_hears_the_last_work_end \
     's/!word_.compare_exchange_weak(.*))/(word_.fetch_sub(one), false))/'
 
 mutations_of src/workers/parking_lot.cpp
-mutation park_does_not_recheck task_wakes_a_sleeper 's/has_work = client_.has_work()/has_work = false/'
+mutation park_does_not_recheck task_wakes_a_sleeper 's/must_stay_awake = has_work()/must_stay_awake = false/'
 mutation park_ignores_ticket stop_wakes_every_sleeper 's/ || ticket != epoch_.get()//'
-mutation searcher_does_not_hand_on_tasks blocked_task_does_not_hold_up_the_next 's/ || client_.has_work()//'
+mutation searcher_does_not_hand_on_tasks blocked_task_does_not_hold_up_the_next '/::end_search(/,/^}/ s/ || has_work()//'
 mutation searcher_does_not_hand_on_reactor blocked_task_does_not_hold_up_io 's/!has_poller_.load() || //'
-mutation poller_is_not_woken task_wakes_a_sleeper '/::wake_one(/,/^}/ {/interrupt_reactor/d}'
-mutation quiet_ignores_work idle_means_every_task_has_run 's/!has_work && all_asleep()/all_asleep()/'
+mutation poller_is_not_woken task_wakes_a_sleeper '/::wake_one(/,/^}/ {/io_.wake/d}'
+mutation quiet_ignores_work idle_means_every_task_has_run 's/!must_stay_awake && all_asleep()/all_asleep()/'
+mutation sleeper_leaves_the_reactor_empty blocked_task_does_not_hold_up_io-portable 's/berth::reactor : berth::own/berth::reactor : berth::either/'
 
-mutations_of src/workers/engine.hpp src/pool/pool_scheduling.cpp
-mutation ticket_is_read_late stop_wakes_every_sleeper 's/\(park(\*w.sleeper, \)ticket/\1lot_.ticket()/'
-mutation poller_keeps_what_it_found new_io_finds_a_poller 's/std::exchange(w.holds_ready_io, false)/false/'
-mutation sleeper_keeps_spare_work join_waits_for_work_and_no_longer '/ bool engine::search(/,/^}/ {/settle_work/d}'
+mutations_of src/workers/parking_lot.hpp src/workers/parking_lot.cpp
+mutation quiet_ignores_the_scheduler idle_means_every_task_has_run-portable 's/ || io_.has_news(has_workers)//'
+
+mutations_of src/workers/work_loop.hpp src/pool/pool_core.cpp
+mutation ticket_is_read_late stop_wakes_every_sleeper 's/\(park(\*self_.sleeper, \)ticket/\1lot_.ticket()/'
+mutation poller_keeps_what_it_found new_io_finds_a_poller 's/std::exchange(self_.sleeper->has_collected, false)/false/'
+mutation sleeper_keeps_spare_work join_waits_for_work_and_no_longer '/ found look_or_sleep(/,/^    }/ {/settle/d}'
 
 mutations_of src/pool/pool_core.cpp
-mutation join_ignores_work join_waits_for_work_and_no_longer '/::ends_when_quiet(/,/^}/ s/ || has_outstanding_work()//'
+mutation join_ignores_work join_waits_for_work_and_no_longer '/::ends_when_quiet(/,/^}/ s/ || outstanding().any()//'
 
 mutations_of include/sluice/detail/counted.hpp src/task/task.cpp
 mutation reference_drop_is_relaxed last_owner_frees_the_result 's/order_acq_rel/order_relaxed/'
@@ -94,25 +95,25 @@ mutations_of src/metrics/label_slot.hpp test/model/checks/taking.cpp
 mutation show_is_relaxed borrowed_label_stays_alive '/ show(/,/^    }/ s/order_acq_rel/order_relaxed/'
 mutation reader_keeps_reference borrowed_label_stays_alive 's/intrusive_ptr_release(copy.get())//'
 
-mutations_of src/limiter/limiter_dispatch.cpp
+mutations_of src/limiter/dispatcher.cpp
 mutation release_grants_nothing released_slot_reaches_the_next_task '/::finish(/,/^}/ {/follow_up/d}'
-mutation waiters_are_not_served waiter_for_room_gets_the_freed_slot 's/ && !parts_.entrance.has_waiters()//'
-mutation end_is_not_reconsidered limiter_terminates_after_its_last_task '/parts_.control.reconsider();/d'
+mutation waiters_are_not_served waiter_for_room_gets_the_freed_slot 's/ && !state.parts.entrance.has_waiters()//'
+mutation end_is_not_reconsidered limiter_terminates_after_its_last_task '/parts.control.reconsider();/d'
 
-mutations_of src/limiter/limiter_core.hpp src/limiter/limiter_batch.cpp
-mutation dead_task_keeps_its_slot cancelled_task_passes_its_slot_on '/slots_.release(held);/d'
+mutations_of src/limiter/limiter_state.hpp src/limiter/limiter_core.cpp
+mutation dead_task_keeps_its_slot cancelled_task_passes_its_slot_on '/slots.release(held);/d'
 
-mutations_of src/limiter/limiter_core.hpp src/limiter/limiter_dispatch.cpp
-mutation core_goes_during_a_call closed_limiter_goes_with_its_last_permit 's/--core_.calls_ == 0 && //'
+mutations_of src/limiter/dispatcher.hpp src/limiter/dispatcher.cpp
+mutation core_goes_during_a_call closed_limiter_goes_with_its_last_permit 's/--owner_.calls_ == 0 && //'
 
-mutations_of src/limiter/limiter_batch.cpp
-mutation last_batch_hands_nothing_on tasks_take_the_slot_in_turn '/::run_batch(/,/^}/ {/follow_up/d}'
+mutations_of src/limiter/batch_runner.hpp src/limiter/limiter_core.cpp
+mutation last_batch_hands_nothing_on tasks_take_the_slot_in_turn '/ run_batch(/,/^    }/ {/follow_up/d}'
 
-mutations_of src/limiter/slot_table.hpp src/limiter/limiter_dispatch.cpp
+mutations_of src/limiter/slot_table.hpp src/limiter/dispatcher.cpp
 mutation limit_is_one_too_high tasks_take_the_slot_in_turn '/ has_free_slot(/,/}/ s/< limit_/<= limit_/'
 
 mutations_of src/limiter/limiter_run.cpp
-mutation skipped_permit_keeps_its_slot cancelled_acquire_leaks_no_slot '/::skipped(/,/^}/ s/core_->finish(\*this)/void()/'
+mutation skipped_permit_keeps_its_slot cancelled_acquire_leaks_no_slot '/::skipped(/,/^}/ s/limiter.finish(\*this)/void()/'
 
 mutations_of src/admission/waiting_line.cpp
 mutation waiter_does_not_look_again waiter_for_room_gets_the_freed_slot \

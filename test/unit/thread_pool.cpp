@@ -21,6 +21,19 @@ BOOST_AUTO_TEST_SUITE(thread_pool)
 
 using both_orders = std::tuple<sluice::thread_pool, unordered_pool>;
 
+// The workers have gone to sleep before there was a reactor, and are still waking up when the task is posted.
+BOOST_AUTO_TEST_CASE(wait_idle_waits_for_a_task_posted_just_after_the_first_io_object) {
+    for (int round = 0; round < 200; ++round) {
+        const probe p;
+        sluice::thread_pool pool(1 + round % 3);
+        pool.wait_idle();
+        const asio::steady_timer timer(pool);
+        asio::post(pool, p.task());
+        pool.wait_idle();
+        BOOST_REQUIRE_EQUAL(p.runs(), 1);
+    }
+}
+
 BOOST_AUTO_TEST_CASE(wait_idle_ignores_io_and_leaves_the_pool_usable) {
     std::atomic<int> errors{0};
     sluice::thread_pool pool(3, "calc", count_into(errors));

@@ -49,27 +49,6 @@ inline void prefetch_for_write([[maybe_unused]] const void* address) noexcept {
 #endif
 }
 
-inline void prefetch_for_read([[maybe_unused]] const void* address) noexcept {
-#ifdef __GNUC__
-    __builtin_prefetch(address);
-#endif
-}
-
-// Copies an object that has just been written a word at a time. A wider load could not be forwarded from those stores,
-// and would wait for every earlier store to reach the cache.
-template <class T>
-void copy_by_words(T& to, const T& from) noexcept {
-#ifdef __GNUC__
-    using word [[gnu::may_alias]] = std::uintptr_t;
-    const volatile word* source = reinterpret_cast<const word*>(&from);
-#pragma GCC unroll 12
-    for (std::size_t i = 0; i < sizeof(T) / sizeof(word); ++i)
-        reinterpret_cast<word*>(&to)[i] = source[i];
-#else
-    to = from;
-#endif
-}
-
 // An address in the caller's stack frame. A sanitizer may keep local variables elsewhere.
 BOOST_FORCEINLINE std::uintptr_t stack_position() noexcept {
 #ifdef __GNUC__

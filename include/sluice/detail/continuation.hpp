@@ -2,10 +2,10 @@
 
 // then(), recover() and async_get(), for both kinds of future.
 
-#include <sluice/detail/dangling.hpp>
 #include <sluice/detail/dependent_job.hpp>
 #include <sluice/detail/execution_context_of.hpp>
 #include <sluice/detail/make_job.hpp>
+#include <sluice/detail/result_traits.hpp>
 #include <sluice/future_base.hpp>
 
 namespace sluice {

@@ -2,7 +2,7 @@
 
 #include <sluice/detail/erased_executor.hpp>
 #include <sluice/detail/execution_context_of.hpp>
-#include <sluice/detail/throw.hpp>
+#include <sluice/error.hpp>
 
 namespace sluice::detail {
 

@@ -4,7 +4,7 @@
 
 #include <sluice/detail/async_job.hpp>
 #include <sluice/detail/callable_job.hpp>
-#include <sluice/detail/can_copy.hpp>
+#include <sluice/detail/result_traits.hpp>
 
 namespace sluice::detail {
 

@@ -100,7 +100,7 @@ SLUICE_MODEL_CHECK(merging_keeps_live_tasks_in_order, 8) {
     q.drain();
     for (int i = 0; i < capacity; ++i) {
         expect(jobs[i]->reached(milestone::finished));
-        expect(jobs[i]->error() == outcome(cancelled[i]));
+        expect(jobs[i]->outcome.error() == outcome(cancelled[i]));
     }
     q.expect_room(capacity);
 }

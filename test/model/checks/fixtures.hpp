@@ -60,7 +60,7 @@ public:
     void expect_outcome(errc why) const {
         expect(job_->reached(milestone::finished));
         expect(releases_.get() == 1);
-        expect(job_->error() == why);
+        expect(job_->outcome.error() == why);
         expect(job_->outcome.succeeded() == (why == errc{}));
         if (why == errc{}) {
             expect(runs() == 1);

@@ -59,7 +59,7 @@ struct stopped_clock final : alarm_clock {
     time_point now() const noexcept override { return {}; }
 };
 
-std::shared_ptr<limiter_core> make_core(event_loop& loop, queue q) {
+std::shared_ptr<dispatcher> make_core(event_loop& loop, queue q) {
     return limiter_core::make({{event_loop::executor{&loop}, &loop, {}}}, {.name = "model", .queue = std::move(q)}, {},
                               std::make_shared<stopped_clock>());
 }
@@ -79,10 +79,10 @@ public:
             expect(bool(only));
             expect(parts().view.stats().queued == 0);
         }
-        core_->close();
+        limiter_core::close(*core_);
     }
 
-    service_parts& parts() { return core_->parts(); }
+    service_parts& parts() { return core_->state.parts; }
     void execute(task t) { parts().entrance.offer(t, {}); }
     permit try_acquire() { return permit_job::await(*permit_job::offer(parts(), {}, offer_mode::at_once)); }
     task stopper() {
@@ -95,7 +95,7 @@ public:
     event_loop loop;
 
 private:
-    const std::shared_ptr<limiter_core> core_;
+    const std::shared_ptr<dispatcher> core_;
 };
 
 SLUICE_MODEL_CHECK(tasks_take_the_slot_in_turn, 10) {
@@ -148,7 +148,7 @@ SLUICE_MODEL_CHECK(cancelled_acquire_leaks_no_slot, 10) {
     const auto ticket = permit_job::offer(l.parts(), {}, offer_mode::never_blocks);
     race({[&] { held.release(); }, [&] { ticket->interrupt(true); }});
     expect(ticket->reached(milestone::finished));
-    expect(bool(permit_job::await(*ticket)) == (ticket->error() != errc::cancelled));
+    expect(bool(permit_job::await(*ticket)) == (ticket->outcome.error() != errc::cancelled));
 }
 
 SLUICE_MODEL_CHECK(waiter_for_room_gets_the_freed_slot, 10) {
@@ -174,9 +174,9 @@ SLUICE_MODEL_CHECK(limiter_terminates_after_its_last_task, 10) {
 SLUICE_MODEL_CHECK(closed_limiter_goes_with_its_last_permit, 10) {
     event_loop loop;
     auto core = make_core(loop, queue::unbounded());
-    const std::weak_ptr<limiter_core> watched = core;
-    permit held = permit_job::await(*permit_job::offer(core->parts(), {}, offer_mode::at_once));
-    race({[&] { held.release(); }, [&] { std::exchange(core, nullptr)->close(); }});
+    const std::weak_ptr<dispatcher> watched = core;
+    permit held = permit_job::await(*permit_job::offer(core->state.parts, {}, offer_mode::at_once));
+    race({[&] { held.release(); }, [&] { limiter_core::close(*std::exchange(core, nullptr)); }});
     expect(watched.expired());
 }
 

@@ -1,10 +1,14 @@
 #pragma once
 
-// Pools that run the shipped loop, engine::work(). A lost wake-up leaves every thread blocked, which Relacy reports.
+// Pools that run the shipped loop, work_loop. A lost wake-up leaves every thread blocked, which Relacy reports.
 
+#include "drivers.hpp"
 #include "fixtures.hpp"
 #include "pool/pool_core.hpp"
 #include "stubs.hpp"
+#include "workers/work_loop.hpp"
+
+#include <sluice/available_cpus.hpp>
 
 namespace sluice::detail {
 
@@ -33,7 +37,7 @@ class small_pool {
 public:
     explicit small_pool(std::size_t threads, order o = order::fifo)
         : core_(std::make_shared<pool_core>(context_, threads, thread_pool_options{.name = "model", .order = o})),
-          io(*reactor::latest) {
+          io(*model_driver::latest) {
         starting = this;
         model::on_thread_start = [](std::function<void()> body) { starting->threads_.push_back(std::move(body)); };
         core_->start();
@@ -43,7 +47,7 @@ public:
 
     template <class F>
     void post(F f) {
-        core_->post_in_order(task(std::move(f)));
+        core_->post(task(std::move(f)));
     }
 
     // An actor that is the pool's next thread.
@@ -60,16 +64,15 @@ private:
     std::size_t started_ = 0;
 
 public:
-    reactor& io;
+    model_driver& io;
 };
 
 // The same loop with what only a service has: the other kinds of queue, and sleeps that time out.
 class timed_pool final : private boost::asio::execution_context, public engine, private job_host {
 public:
     explicit timed_pool(queue_kind kind)
-        : engine(*static_cast<execution_context*>(this), "model", {}), tasks_(make_open(kind, lot(), *this, 8)) {}
-
-    void post(task&& t) override { expect(tasks_->push(t, push_mode::if_open) == push_result::queued); }
+        : engine(*static_cast<execution_context*>(this), "model", {}, io_driver::ordering::none),
+          tasks_(make_open(kind, lot(), *this, 8)) {}
 
     void stop() {
         stopped_.store(true, std::memory_order_relaxed); // the weakest order: the lot's ticket has to carry it
@@ -78,30 +81,33 @@ public:
 
     std::function<void()> actor() {
         return [this, &sleeper = lot().enrol()] {
-            timed_worker w;
+            worker w;
             w.sleeper = &sleeper;
             const scoped_value in_pool(this_worker_binding, {.pool = this, .self = &w});
-            work(*this, w);
+            source own{*this};
+            work_loop<source>::run(*this, own, available_cpus());
             lot().resign(sleeper);
         };
     }
 
 private:
-    friend engine;
+    struct source {
+        bool keeps() const { return !pool.stopped_.load(std::memory_order_relaxed); }
+        bool take(closure& out) { return pool.tasks_->pop(out, false); }
+        void run(closure& c) { pool.run_inline(c); }
+        void spare_chains() noexcept {}
+        // Only a first sleep may time out, since later ones would make up for a lost wake-up.
+        std::optional<time_point> plan_sleep(time_point) { return std::exchange(deadline, never); }
 
-    // Only a first sleep may time out, since later ones would make up for a lost wake-up.
-    struct timed_worker : worker {
+        timed_pool& pool;
         time_point deadline = model::choose(2) == 0 ? some_day : never;
     };
 
-    bool keeps(worker&) const { return !stopped_.load(std::memory_order_relaxed); }
-    bool take(worker&, closure& out) { return tasks_->pop(out, false); }
-    void run(worker&, closure& c) { run_inline(c); }
-    void spare_chains() noexcept {}
-
-    std::optional<time_point> plan_sleep(timed_worker& w, time_point) { return std::exchange(w.deadline, never); }
-
+    void enqueue(task&& t) override { expect(tasks_->push(t, push_mode::if_open) == push_result::queued); }
     void run_inline(closure& c) noexcept override { c.ops->run(c); }
+    void run_completion(closure& c) noexcept override { run_inline(c); }
+    task hosted(task t) override { return t; }
+    bool ends_when_quiet() noexcept override { return false; }
     std::size_t threads() const noexcept override { return 2; }
     bool has_work() noexcept override { return !tasks_->empty(); }
     void on_work_changed() noexcept override {}

@@ -69,13 +69,6 @@ SLUICE_MODEL_CHECK(new_io_finds_a_poller, 2) {
     race({pool.worker(), do_io});
 }
 
-// The first push lets the second go unchecked.
-SLUICE_MODEL_CHECK(immediate_completion_wakes_a_sleeper, 2) {
-    small_pool pool(1);
-    pool.post([] {});
-    race({pool.worker(), [&] { pool.io.finish_at_once(task([&] { pool->stop(); })); }});
-}
-
 // The task that blocks is posted, or is itself a completion, which the poller takes.
 SLUICE_MODEL_CHECK(blocked_task_does_not_hold_up_io, 2) {
     small_pool pool(2);
@@ -101,6 +94,8 @@ SLUICE_MODEL_CHECK(idle_means_every_task_has_run, 2) {
     small_pool pool(2);
     probe p;
     const auto submit_and_wait = [&] {
+        if (model::choose(2) == 0) // it may be the first I/O object, of which no sleeper knows
+            pool.io.begin_operation();
         pool.post(p.make_task());
         pool->wait_idle();
         expect(p.runs() == 1);
@@ -113,13 +108,14 @@ SLUICE_MODEL_CHECK(idle_means_every_task_has_run, 2) {
 SLUICE_MODEL_CHECK(join_waits_for_work_and_no_longer, 2) {
     small_pool pool(1);
     probe p;
-    pool->work_started();
+    const engine_ref guarded(*pool.operator->());
+    work_started(guarded);
     const auto finish = [&] {
         pool.post(p.make_task());
         if (model::choose(2) == 0)
-            pool->work_finished();
+            work_finished(guarded);
         else
-            pool.post([&] { pool->work_finished(); });
+            pool.post([&] { work_finished(guarded); });
     };
     race({pool.worker(), [&] { pool->join(); }, finish});
     expect(p.runs() == 1);

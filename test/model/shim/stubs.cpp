@@ -2,8 +2,11 @@
 
 #include "stubs.hpp"
 
+#include "asio/contexts.hpp"
 #include "core/recycler.hpp"
 #include "core/thread.hpp"
+#include "drivers.hpp"
+#include "platform/wait.hpp"
 #include "task/coroutine.hpp"
 #include "workers/engine.hpp"
 
@@ -15,15 +18,30 @@ std::size_t sluice::available_cpus() {
 
 namespace sluice::detail {
 
+const bool io_driver::is_tuned = !std::getenv("PORTABLE_DRIVER"); // NOLINT(concurrency-mt-unsafe)
+
+std::shared_ptr<io_driver> io_driver::install(boost::asio::execution_context&, client& c, ordering order) {
+    if (is_tuned)
+        return std::make_shared<tuned_model>(c);
+    return std::make_shared<portable_model>(c, order != ordering::none);
+}
+
+long platform::coarse_clock_tick() noexcept {
+    return clock::now().time_since_epoch().count();
+}
+
 thread_launcher::thread_launcher(std::size_t stack_size) : stack_size_(stack_size) {}
 
-os_thread thread_launcher::start(const std::string&, std::function<void()> body) const {
+os_thread thread_launcher::start(const std::string&, std::function<void()> body, const factory&) const {
     model::on_thread_start(std::move(body));
     return {};
 }
 
 // It is model::race() that joins the actors.
-os_thread::os_thread(os_thread&&) noexcept {}
+os_thread& os_thread::operator=(os_thread&&) noexcept {
+    return *this;
+}
+
 os_thread::~os_thread() = default;
 void os_thread::join() noexcept {}
 
@@ -41,8 +59,22 @@ bool in_serial_executor() noexcept {
 
 void keep_alarms_across_fork(boost::asio::execution_context&) {}
 
-void fail_on_return_to_strand(const std::string&) noexcept {
+void make_strand_service(boost::asio::execution_context&) {}
+void watch_for_exit() noexcept {}
+
+bool is_exiting() noexcept {
+    return false;
+}
+
+bool is_system_thread() {
+    return false;
+}
+
+void entrust(boost::asio::execution_context&, task&) {}
+
+task starting_on(task t, boost::asio::any_io_executor) {
     model::expect(false);
+    return t;
 }
 
 std::exception_ptr launch_coroutine(job&, const task_context*, run_observer&) noexcept {
