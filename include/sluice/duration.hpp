@@ -12,18 +12,7 @@ namespace sluice {
 
 /// Nanoseconds that convert from any `std::chrono::duration`, rounding up and saturating: `hours::max()` means never.
 class duration : public std::chrono::nanoseconds {
-public:
-    /// Zero.
-    constexpr duration() noexcept : std::chrono::nanoseconds(0) {}
-
-    /// Converts `d`. \throws std::invalid_argument if it is not a number.
-    template <class Rep, class Period>
-    constexpr duration(std::chrono::duration<Rep, Period> d) : std::chrono::nanoseconds(saturate(d)) {}
-
-    /// A time that never passes.
-    static constexpr duration never() noexcept { return std::chrono::nanoseconds::max(); }
-
-private:
+    // It comes first, or clang could not use never() in a constant expression.
     template <class Rep, class Period>
     static constexpr std::chrono::nanoseconds saturate(std::chrono::duration<Rep, Period> d) {
         using std::chrono::nanoseconds;
@@ -42,6 +31,17 @@ private:
             return nanoseconds::min();
         }
     }
+
+public:
+    /// Zero.
+    constexpr duration() noexcept : std::chrono::nanoseconds(0) {}
+
+    /// Converts `d`. \throws std::invalid_argument if it is not a number.
+    template <class Rep, class Period>
+    constexpr duration(std::chrono::duration<Rep, Period> d) : std::chrono::nanoseconds(saturate(d)) {}
+
+    /// A time that never passes.
+    static constexpr duration never() noexcept { return std::chrono::nanoseconds::max(); }
 };
 
 namespace detail {

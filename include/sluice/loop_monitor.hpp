@@ -56,7 +56,9 @@ public:
     template <class Executor>
     requires networking_ts_executor<Executor> || std::convertible_to<const Executor&, boost::asio::any_io_executor>
     void watch(std::string name, const Executor& executor) {
-        add(std::move(name), detail::unrefusing_executor(executor));
+        using erasable =
+            std::conditional_t<networking_ts_executor<Executor>, detail::adapted_executor<Executor>, Executor>;
+        add(std::move(name), erasable(executor));
     }
 
     /// Watches the executor of `context`.

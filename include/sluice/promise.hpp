@@ -24,6 +24,9 @@ template <class T>
 requires std::is_void_v<T> || std::is_lvalue_reference_v<T> || std::is_object_v<T>
 class promise {
 public:
+    /// How a value is kept: as a `T`, or for a reference as a `std::reference_wrapper`, which no temporary converts to.
+    using stored_type = SLUICE_UNSPECIFIED(detail::stored_t<T>);
+
     /// A promise that has not settled.
     promise() : job_(new detail::value_job<T>) { job_->set_reason(errc::abandoned, nullptr); }
 
@@ -54,10 +57,8 @@ public:
 
     /// Settles the future with a value. If making that throws, the future fails with the same exception, which is then
     /// rethrown. \returns false if it had settled or was cancelled.
-    template <class U = T>
-    requires std::convertible_to<
-        U, std::conditional_t<std::is_reference_v<T>, std::reference_wrapper<std::remove_reference_t<T>>, T>>
-    bool set_value(U&& value) {
+    template <std::convertible_to<stored_type> U = stored_type>
+    bool set_value(U&& value) requires(!std::is_void_v<T>) {
         const boost::intrusive_ptr<detail::value_job<T>> j(&state()); // a waiter may destroy this promise
         if (!j->start())
             return false;

@@ -94,10 +94,6 @@ void admission::offer(task& t, const task_options& options) {
         on_reject_.handle(t, v);
 }
 
-void admission::offer_with_defaults(task& t) {
-    offer(t, {});
-}
-
 void admission::try_offer(task& t, const task_options& options, offer_mode mode) {
     prepare(t, options);
     if (const verdict v = try_admit(t, mode); !settles(t, v))

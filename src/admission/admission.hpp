@@ -47,12 +47,12 @@ public:
     void adopt_job(job& j);
 
     // Offers a task. If it is refused, the rejection handler acts.
-    void offer(task& t, const task_options& options);
+    void offer(task& t, const task_options& options = no_options);
     // The same with no options, for a caller that may know the store's type.
     template <std::derived_from<task_store> Store>
     void offer_through(Store& store, task& t) {
         if (job_in(t) || settings.stamps_tasks || settings.needs_jobs || !line_.empty()) [[unlikely]]
-            return offer_with_defaults(t);
+            return offer(t);
         if (const verdict v = store.try_accept(t, offer_mode::may_block); v != verdict::accepted)
             on_reject_.handle(t, v);
     }
@@ -78,9 +78,9 @@ public:
 private:
     friend rejection;
     friend waiting_line;
+    static constexpr task_options no_options{};
 
     void prepare_job(task& t, const task_options& options);
-    void offer_with_defaults(task& t);
     verdict try_admit(task& t, offer_mode mode);
     // Gives the task to the store, whoever else may be waiting.
     verdict accept(task& t, offer_mode mode);

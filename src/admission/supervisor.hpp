@@ -8,8 +8,8 @@
 
 namespace sluice::detail {
 
-// Applies a service's rules to its tasks as they start and end. Whatever runs a task, on_end() is the one place that
-// learns its outcome and its times.
+// Applies a service's rules to its tasks as they start and end. Whatever runs a job that has job_details, on_end()
+// learns its outcome and its times, so a rule that needs those is fed from there.
 //
 // Two rules drop the queued tasks that overload has made not worth starting: shedding, and a timeout_rule. A task that
 // waited only for its own key says nothing of the service's load. So those of each key have their own timeout_rule,

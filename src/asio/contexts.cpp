@@ -70,7 +70,7 @@ void closable_loop::discard_handlers() noexcept {
     asio::use_service<asio::detail::scheduler>(*context_).post_deferred_completion(marked_.get());
 }
 
-// To an empty list, an operation seems to be enqueued if another follows it.
+// On an empty op_queue, is_enqueued() only tests the marker's link, which is set once another operation follows it.
 bool closable_loop::has_new_handlers() const noexcept {
     return asio::detail::op_queue<asio::detail::scheduler_operation>().is_enqueued(marked_.get());
 }

@@ -22,8 +22,8 @@ public:
     public:
         // Queues a finished operation. It is called on any thread, with none of Asio's locks held.
         virtual void queue_completion(task&& t) noexcept = 0;
-        // Runs and frees `c` on the calling worker, as if that had taken it from the queue.
-        virtual void run_completion(closure& c) noexcept = 0;
+        // Runs `c` as if the calling worker had taken it from the queue; or puts it there, and returns false.
+        virtual bool run_completion(closure& c) noexcept = 0;
         virtual std::size_t threads() const noexcept = 0;
 
     protected:

@@ -34,11 +34,11 @@ private:
             --self->driver.queued_posts_;
             if (!is_run)
                 return;
-            client& pool = self->driver.client_;
+            portable_driver& owner = self->driver;
             closure c = std::exchange(closure_of(self->work), {});
             self.reset();
             completing = nullptr;
-            pool.run_completion(c);
+            owner.run_counted(c);
         }
 
         portable_driver& driver;
@@ -94,7 +94,7 @@ private:
     }
 
     bool take_post(task& t) override {
-        if (!takes_posts_)
+        if (!takes_posts_ || is_collecting_here()) // what has just left the scheduler's queue must not go to its back
             return false;
         const call_guard::pass is_open(posts_);
         if (!is_open)
@@ -154,7 +154,12 @@ private:
 
     void run_handler(closure& c) noexcept override {
         ++bypassed_queue_;
-        client_.run_completion(c);
+        run_counted(c);
+    }
+
+    void run_counted(closure& c) noexcept {
+        if (!client_.run_completion(c))
+            --bypassed_queue_;
     }
 
     // With no reactor, the scheduler does not call run(), so a worker has to enter it while it counts as idle. Handlers
@@ -184,7 +189,7 @@ private:
             return false;
         } catch (...) { // from a handler that is bound to some other executor, and which the pool did not see
             closure rethrow{};
-            emplace(rethrow, [] { throw; });
+            emplace(rethrow, [error = std::current_exception()] { std::rethrow_exception(error); });
             run_handler(rethrow);
         }
         return has_ended_operations = true;

@@ -46,7 +46,7 @@ private:
         return &driver;
     }
 
-    // The operations that wait for such a handler to return must go too, while their services exist.
+    // A handler that destroys its own pool may have queued operations. They must go too, while their services exist.
     void shutdown() override {
         std::unique_lock lock(driver_->state_mutex_);
         const bool is_first = !driver_->is_shut_down_.exchange(true);

@@ -8,8 +8,8 @@ namespace sluice::detail {
 // What a limiter gives its executor to run.
 //
 // A task is not posted itself. The executor gets one *batch* for each ready task, and a batch runs whichever of those
-// is first, and then a few more. So tasks begin in order however the executor orders its handlers, and one that is
-// cancelled leaves nothing behind.
+// is first, and then a few more. So tasks begin in order however the executor orders its handlers, and the
+// captures of one that is cancelled never sit in the executor's queue.
 class batch_runner final : public lane_set::client {
 public:
     explicit batch_runner(dispatcher& limiter) noexcept : limiter_(limiter) {}

@@ -7,7 +7,7 @@ namespace sluice::detail {
 // Does whatever a limiter's state calls for: it grants free slots, begins permits, posts batches, and sets the alarm
 // for the rate. Whoever changes the state holds a locked_call, and ends with dispatch() or follow_up().
 //
-// It keeps the limiter alive until that has terminated, while the executor has a batch, and during each locked_call.
+// It keeps the limiter alive until the limiter has terminated, and no batch or locked_call remains.
 class dispatcher final : private job_host {
 public:
     using lock_type = limiter_state::lock_type;

@@ -65,7 +65,7 @@ private:
         void drop() noexcept override { owner->batch_dropped(index); }
 
         limiter_target target;               // constant while the set is open or in use
-        const loop_executor* loop = nullptr; // inside `target`, if that is what it is
+        const loop_executor* loop = nullptr; // points into `target`, if that is an io_context's executor
         client* owner = nullptr;
         unsigned index = 0;
         std::size_t pending = 0;

@@ -87,7 +87,7 @@ struct limiter_state {
     bool has_executor = true;
     unsigned settling = 0;   // tasks that are no longer active, but whose futures have yet to settle
     unsigned intakes = 0;    // those that are open
-    unsigned unaccepted = 0; // the sum of what they last said
+    unsigned unaccepted = 0; // the sum of their last calls of set_unaccepted()
     unsigned reserved = 0;   // the slots that reservations hold
     slot_table slots;
     lane_set lanes;

@@ -33,12 +33,12 @@ public:
     // The tasks that have not begun, and those of them that have no slot.
     std::size_t size() const noexcept { return arrivals_.size(); }
     std::size_t waiting() const noexcept { return waiting_ + late_.size(); }
-    std::size_t late() const noexcept { return late_.size(); } // those of the second kind from add_late()
+    std::size_t late() const noexcept { return late_.size(); } // the waiting ones that came from add_late()
     std::uint64_t accepted() const noexcept { return accepted_; }
     time_point oldest_stamp() const noexcept { return arrivals_.oldest_stamp(); }
 
-    // Gives a task a slot or queues it, and makes `host` the host of its job. No task that is waiting may be able to
-    // start.
+    // Gives a task a slot or queues it, and makes `host` the host of its job. The caller must first have granted
+    // every slot that a waiting task could take.
     verdict add(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, offer_mode mode, time_point now);
     // The same for a task that comes with a slot.
     bool add_with_slot(std::unique_ptr<limiter_entry> entry, task& t, job_host& host, std::size_t lane) noexcept;
@@ -46,7 +46,7 @@ public:
     // The same for a task that waits behind all the others. It takes no room in the queue, and is never a victim.
     bool add_late(std::unique_ptr<limiter_entry> entry, task& t, job_host& host) noexcept;
 
-    // Accepts a permit, and has it begin, if it need not wait for that. No task that is waiting may be able to start.
+    // Accepts a permit, and has it begin, if it need not wait for that. The precondition is that of add().
     std::optional<slot> begin_at_once(const job& permit, time_point now);
 
     // Gives a slot to the waiting task whose turn it is. can_grant() must be true.
@@ -63,7 +63,7 @@ public:
     // Whether a task waits that its key would let start.
     bool has_candidate() noexcept { return keys_.next() != nullptr || !late_.empty(); }
 
-    // Takes a free slot for no key, and gives any back.
+    // The first takes a free slot, with no key, and the second names one that a reservation holds already.
     slot take_slot(time_point now) noexcept { return take_slot(keys_.no_key(), now); }
     slot reserved(std::size_t lane) noexcept { return {&keys_.no_key(), lane}; }
     void release(slot held) noexcept;

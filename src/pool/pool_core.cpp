@@ -111,11 +111,15 @@ BOOST_FORCEINLINE void pool_core::run(pool_worker& w, closure& c) noexcept {
     w.completed.add();
 }
 
-void pool_core::run_completion(closure& c) noexcept {
+// A post that raced with the first I/O object may have reached the queue since this worker looked. It comes first.
+bool pool_core::run_completion(closure& c) noexcept {
+    if (queue_.has_backlog_in_order()) [[unlikely]]
+        return queue_completion(adopt(c)), false;
     if (stopped_.load(std::memory_order_acquire))
         queue_.set_aside(adopt(c));
     else
         run(*this_worker, c);
+    return true;
 }
 
 // What the driver has collected is for every worker, and an orphan's posts must be refused after close().

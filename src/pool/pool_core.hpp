@@ -42,7 +42,7 @@ private:
     void give_up() noexcept;
 
     void enqueue(task&& t) override;
-    void run_completion(closure& c) noexcept override;
+    bool run_completion(closure& c) noexcept override;
     bool has_work() noexcept override { return !queue_.empty(); }
     bool ends_when_quiet() noexcept override;
     void on_work_changed() noexcept override { lot().check_quiet(); }

@@ -41,6 +41,7 @@ public:
 
     void spare_chain() noexcept { shared_.spare_chain(); }
     void mark_asleep(own_queue& own) noexcept { local_->mark_asleep(own); }
+    bool has_backlog_in_order() const noexcept { return !local_ && shared_.size() > 0; }
     bool empty() noexcept { return shared_.empty() && (!local_ || local_->empty()); }
     // All that has ever been pushed.
     std::uint64_t posts() const noexcept {

@@ -70,14 +70,14 @@ void service_core::run_inline(closure& c) noexcept {
 }
 
 // Like any continuation, it starts a worker if there are too few. A worker that has been told to leave passes it on.
-void service_core::run_completion(closure& c) noexcept {
+bool service_core::run_completion(closure& c) noexcept {
     if (workers_.is_short())
         workers_.start_if_short();
     work_source source(*this, *this_service_worker);
     if (workers_.needs_attention() && !source.keeps())
-        persist(name(), [&, t = adopt(c)]() mutable { enqueue(std::move(t)); });
-    else
-        source.run(c);
+        return queue_completion(adopt(c)), false;
+    source.run(c);
+    return true;
 }
 
 void service_core::serve(service_worker& w) noexcept {
@@ -255,8 +255,8 @@ void service_core::on_terminated() noexcept {
     dependents().end();
 }
 
-// A coroutine task joins the roster and then looks at the state, and this does the opposite. So workers do not leave a
-// stopped service under a coroutine that was just starting.
+// A coroutine task joins the roster and then looks at the state, and this reads the roster after the state has changed.
+// So one of the two sees the other, and workers do not leave a stopped service under a coroutine that is just starting.
 void service_core::follow_lifecycle() noexcept {
     const auto lock = workers_.lock();
     workers_.change(lock, [this](pool_rules& rules) {

@@ -83,7 +83,7 @@ private:
     bool has_work() noexcept override { return has_queued_work(); }
     void on_work_changed() noexcept override;
     void enqueue(task&& t) override;
-    void run_completion(closure& c) noexcept override;
+    bool run_completion(closure& c) noexcept override;
     bool ends_when_quiet() noexcept override;
     bool discard_one() noexcept override;
     void refuse_posts() noexcept override;

@@ -22,7 +22,7 @@ namespace asio = boost::asio;
 // One run of a coroutine task, and the serial executor that it runs on. The executor may outlive the task, for the I/O
 // objects and coroutines that the task leaves behind. Once the task has ended it is a plain strand.
 //
-// Only the thread that has the queue's turn touches the fields.
+// Only the thread that has the queue's turn touches the fields, but for the two guards that wake() uses.
 class coroutine_run final : public serial_queue, private spawned_coroutine, private token_user, private job_waiter {
 public:
     coroutine_run(job& j, const asio::any_io_executor& inner, run_observer& observer)
@@ -98,11 +98,11 @@ private:
             spawn_here(*this, get_executor(), signal_.slot());
         }
         if (!has_ended())
-            outlast_launch();
+            on_first_suspension();
     }
 
     // What a task needs only once it has suspended: to count as work, and to be cancelled by a stop request.
-    void outlast_launch() noexcept {
+    void on_first_suspension() noexcept {
         add_work();
         kept_job_ = job_;
         if (own_observer_)
@@ -112,7 +112,7 @@ private:
         await_stop_request();
     }
 
-    // Those that have come meanwhile are delivered here, ahead of a completion that is already queued.
+    // Requests that came while it was not listening are delivered here, ahead of a completion that is already queued.
     void await_stop_request() noexcept {
         add_reference(); // for wake()
         while (!has_ended()) {
@@ -125,6 +125,7 @@ private:
 
     void on_token_wanted() noexcept override { hear_context(); }
 
+    // Listens to the stop requests of the service. It is put off until the task suspends, throws or wants a token.
     void hear_context() noexcept {
         const task_context* const context = std::exchange(unheard_context_, nullptr);
         if (!context || !context->coroutine_stops)

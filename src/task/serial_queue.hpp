@@ -44,7 +44,7 @@ protected:
     // Calls start() as the first handler.
     void run_first() noexcept;
     virtual void start() noexcept {}
-    // These surround each batch of handlers.
+    // These surround each turn: the handlers that one thread runs in a row.
     virtual void enter() noexcept {}
     virtual void leave() noexcept {}
     // Runs one handler by calling `call(h)`.
@@ -97,7 +97,7 @@ private:
     void update_work_guard() noexcept;
 
     const boost::asio::any_io_executor inner_;
-    const loop_executor* const loop_;  // inside `inner_`, if that is what it is
+    const loop_executor* const loop_;  // points into `inner_`, if that is an io_context's executor
     std::atomic<std::size_t> work_{0}; // the number of tracked executors
 
     handler_list ready_; // this group belongs to whoever has the turn

@@ -39,6 +39,8 @@ bool engine::on_quiet() noexcept {
 
 void engine::wait_idle() {
     refuse_worker("wait_idle()");
+    if (!io_driver::is_tuned && !io_->has_io_objects()) // the poller counts as asleep even inside a resolver's handler
+        lot_.wake_all();
     idlers_.wait(lot_);
 }
 

@@ -68,6 +68,7 @@ protected:
     // For a task that is about to wait outside the queue, where a stop would not find its future.
     void watch_future(task& t);
 
+    void queue_completion(task&& t) noexcept final;
     virtual void enqueue(task&& t) = 0;
     // Destroys one queued thing, if there is one.
     virtual bool discard_one() noexcept = 0;
@@ -77,7 +78,6 @@ protected:
 
 private:
     bool post_through_driver(task& t);
-    void queue_completion(task&& t) noexcept final;
     bool on_quiet() noexcept final;
     std::shared_ptr<void> pin() noexcept final { return shared_from_this(); }
 

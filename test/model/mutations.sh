@@ -71,6 +71,8 @@ mutation poller_keeps_what_it_found new_io_finds_a_poller 's/std::exchange(self_
 mutation sleeper_keeps_spare_work join_waits_for_work_and_no_longer '/ found look_or_sleep(/,/^    }/ {/settle/d}'
 
 mutations_of src/pool/pool_core.cpp
+mutation driver_overtakes_the_queue posts_keep_their_order_across_the_first_io_object-portable \
+    's/queue_.has_backlog_in_order()/false/'
 mutation join_ignores_work join_waits_for_work_and_no_longer '/::ends_when_quiet(/,/^}/ s/ || outstanding().any()//'
 
 mutations_of include/sluice/detail/counted.hpp src/task/task.cpp

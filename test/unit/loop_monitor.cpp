@@ -39,6 +39,18 @@ struct observer {
                                   }}};
 };
 
+BOOST_AUTO_TEST_CASE(what_only_converts_to_an_executor_can_be_watched) {
+    struct handle {
+        operator asio::any_io_executor() const { return io->get_executor(); }
+        asio::io_context* io;
+    };
+    asio::io_context never_run;
+    observer o;
+    o.monitor.watch("handle", handle{&never_run});
+    o.await_stalls(1);
+    BOOST_CHECK_EQUAL(o.stalls.items().front(), "handle");
+}
+
 BOOST_AUTO_TEST_CASE(bad_input_is_named) {
     CHECK_INVALID(sluice::loop_monitor({.every = 0s}), "every must be positive");
     CHECK_INVALID(sluice::loop_monitor({.stall_after = -1s}), "stall_after must be positive");

@@ -126,4 +126,10 @@ BOOST_AUTO_TEST_CASE(a_packaged_task_that_never_runs_says_why) {
     BOOST_TEST(p.runs() == 0);
 }
 
+template <class T>
+concept takes_a_braced_text = requires(sluice::promise<T> p) {
+    p.set_value({"text"});
+};
+static_assert(takes_a_braced_text<std::string> && !takes_a_braced_text<const std::string&>); // that would dangle
+
 BOOST_AUTO_TEST_SUITE_END()

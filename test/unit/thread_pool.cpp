@@ -5,11 +5,13 @@
 #include <sluice/submit.hpp>
 
 #include <boost/asio/defer.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include "support/plain_adaptor.hpp"
 
 #include <deque>
+#include <latch>
 
 using namespace test;
 
@@ -32,6 +34,22 @@ BOOST_AUTO_TEST_CASE(wait_idle_waits_for_a_task_posted_just_after_the_first_io_o
         pool.wait_idle();
         BOOST_REQUIRE_EQUAL(p.runs(), 1);
     }
+}
+
+BOOST_AUTO_TEST_CASE(wait_idle_waits_for_a_resolvers_handler_that_runs_inline) {
+    sluice::thread_pool pool(2);
+    asio::ip::tcp::resolver resolver(pool);
+    std::latch entered(1);
+    std::atomic<bool> has_returned{false};
+    const auto handler = [&](error_code, const asio::ip::tcp::resolver::results_type&) {
+        entered.count_down();
+        std::this_thread::sleep_for(20ms); // a wait that is too short can only hide the fault
+        has_returned = true;
+    };
+    resolver.async_resolve("127.0.0.1", "80", asio::bind_executor(asio::system_executor(), handler));
+    entered.wait();
+    pool.wait_idle();
+    BOOST_CHECK(has_returned);
 }
 
 BOOST_AUTO_TEST_CASE(wait_idle_ignores_io_and_leaves_the_pool_usable) {

@@ -98,7 +98,7 @@ private:
     typename Outcome::holder job_;
 };
 
-// Tells a default executor of a service's which job its handler waits for.
+// If `fallback` is a service's default executor, tells it which job its handler waits for.
 SLUICE_DECL void set_awaited_task(const boost::asio::any_io_executor& fallback, job& task) noexcept;
 
 // `begin(executor of the handler, arguments...)` starts a job and returns it. A handler with no executor of its own

@@ -90,7 +90,7 @@ public:
 
     bool is_queued() const noexcept;
     bool is_running() const noexcept;
-    // Whether it waits in `pool`. One that leaves its jobs loose, since it counts no capacity, calls set_home().
+    // Whether it waits in `pool`. A thread_pool never calls enter(), and calls set_home() instead.
     bool is_at(const job_host* pool) const noexcept;
     void set_home(job_host& pool) noexcept { host_ = &pool; }
     // When the calling task may run this job instead of waiting for it: time_point::min() means now.

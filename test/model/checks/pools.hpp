@@ -105,7 +105,7 @@ private:
 
     void enqueue(task&& t) override { expect(tasks_->push(t, push_mode::if_open) == push_result::queued); }
     void run_inline(closure& c) noexcept override { c.ops->run(c); }
-    void run_completion(closure& c) noexcept override { run_inline(c); }
+    bool run_completion(closure& c) noexcept override { return run_inline(c), true; }
     task hosted(task t) override { return t; }
     bool ends_when_quiet() noexcept override { return false; }
     std::size_t threads() const noexcept override { return 2; }

@@ -60,6 +60,19 @@ SLUICE_MODEL_CHECK(stop_wakes_every_sleeper, 2) {
     race({pool.worker(), pool.worker(), [&] { pool->stop(); }});
 }
 
+SLUICE_MODEL_CHECK(posts_keep_their_order_across_the_first_io_object, 2) {
+    small_pool pool(1);
+    model::var runs;
+    const auto submit = [&] {
+        pool.post([&] { runs.increment(); });
+        pool.post([&] {
+            expect(runs.get() == 1);
+            pool->stop();
+        });
+    };
+    race({pool.worker(), submit, [&] { pool.io.begin_operation(); }});
+}
+
 SLUICE_MODEL_CHECK(new_io_finds_a_poller, 2) {
     small_pool pool(1);
     const auto do_io = [&] {
