@@ -58,7 +58,8 @@ public:
     void watch(std::string name, const Executor& executor) {
         using erasable =
             std::conditional_t<networking_ts_executor<Executor>, detail::adapted_executor<Executor>, Executor>;
-        add(std::move(name), erasable(executor));
+        const boost::asio::any_io_executor erased = erasable(executor);
+        add(std::move(name), erased);
     }
 
     /// Watches the executor of `context`.

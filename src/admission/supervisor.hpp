@@ -37,7 +37,7 @@ public:
 
 private:
     bool may_start(job& j) noexcept override;
-    void on_end(const job_details& task, errc cut_short, const std::exception_ptr& error) noexcept override;
+    void on_end(const job_details& d, errc cut_short, const std::exception_ptr& error) noexcept override;
 
     struct timeout_rules {
         timeout_rule all;

@@ -33,7 +33,7 @@ asio::awaitable<Result> outermost_frame(unfinished_coroutine coroutine) {
 #ifdef SLUICE_TUNED_DRIVER
 
 // This is what co_spawn does in the end. It saves a frame, and a post for a coroutine that has not suspended.
-void spawn_here(spawned_coroutine& coroutine, asio::any_io_executor executor, asio::cancellation_slot slot) {
+void spawn_here(spawned_coroutine& coroutine, const asio::any_io_executor& executor, asio::cancellation_slot slot) {
     auto frame = outermost_frame<asio::detail::awaitable_thread_entry_point>(unfinished_coroutine(&coroutine));
     const asio::cancellation_state state(slot);
     asio::detail::awaitable_thread<asio::any_io_executor>(std::move(frame), executor, slot, state).launch();
@@ -42,7 +42,7 @@ void spawn_here(spawned_coroutine& coroutine, asio::any_io_executor executor, as
 #else
 
 // co_spawn goes on using its slot after the body has ended, so it gets one of its own.
-void spawn_here(spawned_coroutine& coroutine, asio::any_io_executor executor, asio::cancellation_slot slot) {
+void spawn_here(spawned_coroutine& coroutine, const asio::any_io_executor& executor, asio::cancellation_slot slot) {
     auto frame = outermost_frame<void>(unfinished_coroutine(&coroutine));
     const auto signal = std::make_shared<asio::cancellation_signal>();
     slot.assign([signal](asio::cancellation_type type) { signal->emit(type); });

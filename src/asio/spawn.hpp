@@ -21,7 +21,7 @@ protected:
 
 // co_spawn, for a caller that is running on `executor`. It returns when the coroutine first suspends. The slot may be
 // cleared once the coroutine has ended.
-void spawn_here(spawned_coroutine& coroutine, boost::asio::any_io_executor executor,
+void spawn_here(spawned_coroutine& coroutine, const boost::asio::any_io_executor& executor,
                 boost::asio::cancellation_slot slot);
 
 } // namespace sluice::detail

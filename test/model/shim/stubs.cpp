@@ -72,7 +72,7 @@ bool is_system_thread() {
 
 void entrust(boost::asio::execution_context&, task&) {}
 
-task starting_on(task t, boost::asio::any_io_executor) {
+task starting_on(task t, boost::asio::any_io_executor) { // NOLINT(performance-unnecessary-value-param)
     model::expect(false);
     return t;
 }
