@@ -313,7 +313,7 @@ BOOST_AUTO_TEST_CASE(promises_and_continuations_always_settle) {
 }
 
 // This takes the C library's memory too, so it is not for a sanitizer, whose allocator has reserved its own.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !defined(SLUICE_ADDRESS_SANITIZER) && !defined(SLUICE_THREAD_SANITIZER)
 BOOST_AUTO_TEST_CASE(a_worker_frees_its_first_block_with_no_memory_left) {
     sluice::thread_pool pool(1);
     rlimit usual{};

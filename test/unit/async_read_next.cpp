@@ -55,7 +55,7 @@ BOOST_FIXTURE_TEST_CASE(closing_the_socket_ends_it, read_next_cases<tcp_link>) {
     BOOST_TEST(error == aborted());
 }
 
-#ifndef __SANITIZE_ADDRESS__
+#ifndef SLUICE_ADDRESS_SANITIZER
 BOOST_FIXTURE_TEST_CASE(it_needs_no_descriptor, read_next_cases<tcp_link>) {
     const descriptor_limit none(3);
     a_shutdown_ends_it();

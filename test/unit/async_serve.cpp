@@ -170,7 +170,7 @@ BOOST_AUTO_TEST_CASE(a_failure_to_accept_goes_to_on_error_and_the_loop_goes_on) 
 }
 
 // UBSanitizer, which comes with AddressSanitizer here, needs descriptors for its own checks.
-#ifndef __SANITIZE_ADDRESS__
+#ifndef SLUICE_ADDRESS_SANITIZER
 BOOST_AUTO_TEST_CASE(it_outlasts_a_lack_of_descriptors) {
     server s;
     s.start();

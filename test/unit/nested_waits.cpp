@@ -201,17 +201,23 @@ BOOST_AUTO_TEST_CASE(a_service_grows_rather_than_run_out_of_stack) {
 BOOST_AUTO_TEST_CASE(the_entry_left_in_the_queue_keeps_nothing_alive) {
     on_each_pool(1, [](const spawner& submit) {
         const auto capture = std::make_shared<int>();
+        int caught = 0; // Boost.Test's macros are for one thread at a time
         const auto most_owners = submit([&] {
             long most = 0;
             for (int i = 0; i < 100; ++i) {
                 submit([capture] { return 0; }).get();
                 const auto thrower = submit([capture]() -> int { throw std::shared_ptr(capture); });
-                BOOST_CHECK_THROW(thrower.get(), std::shared_ptr<int>);
+                try {
+                    thrower.get();
+                } catch (const std::shared_ptr<int>&) {
+                    ++caught;
+                }
                 most = std::max(most, capture.use_count());
             }
             return static_cast<int>(most);
         });
         BOOST_TEST(most_owners.get() == 2); // the exception of the future that still exists
+        BOOST_TEST(caught == 100);
     });
 }
 

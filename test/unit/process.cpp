@@ -77,7 +77,7 @@ BOOST_AUTO_TEST_CASE(a_helper_thread_blocks_every_signal_but_faults) {
 }
 
 // ThreadSanitizer starts no thread in the child of a process that has ever had several.
-#ifndef __SANITIZE_THREAD__
+#ifndef SLUICE_THREAD_SANITIZER
 BOOST_AUTO_TEST_CASE(a_limiters_deadlines_survive_a_fork) {
     asio::io_context io;
     limiter l(io);

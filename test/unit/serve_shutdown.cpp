@@ -297,7 +297,7 @@ BOOST_AUTO_TEST_CASE(a_wait_for_termination_on_the_only_thread_is_refused) {
 }
 
 // UBSanitizer, which comes with AddressSanitizer here, needs descriptors for its own checks.
-#ifndef __SANITIZE_ADDRESS__
+#ifndef SLUICE_ADDRESS_SANITIZER
 BOOST_AUTO_TEST_CASE(with_no_descriptors_it_takes_each_client_when_the_last_has_left) {
     for (const bool use_callback : {false, true}) {
         draining_server s({.limit = 10});
