@@ -3,6 +3,7 @@
 #include "asio/tuning.hpp"
 
 #include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/bind_executor.hpp>
 #include <boost/asio/co_spawn.hpp>
 
 #include <memory>
@@ -41,13 +42,14 @@ void spawn_here(spawned_coroutine& coroutine, const asio::any_io_executor& execu
 
 #else
 
-// co_spawn goes on using its slot after the body has ended, so it gets one of its own.
+// co_spawn goes on after the body has ended, so it gets a slot of its own. Its handler runs inline, since by then
+// nothing may be left to run the executor.
 void spawn_here(spawned_coroutine& coroutine, const asio::any_io_executor& executor, asio::cancellation_slot slot) {
     auto frame = outermost_frame<void>(unfinished_coroutine(&coroutine));
     const auto signal = std::make_shared<asio::cancellation_signal>();
     slot.assign([signal](asio::cancellation_type type) { signal->emit(type); });
-    asio::co_spawn(executor, std::move(frame),
-                   asio::bind_cancellation_slot(signal->slot(), [signal](const std::exception_ptr&) {}));
+    auto handler = asio::bind_executor(asio::system_executor(), [signal](const std::exception_ptr&) {});
+    asio::co_spawn(executor, std::move(frame), asio::bind_cancellation_slot(signal->slot(), std::move(handler)));
 }
 
 #endif

@@ -6,8 +6,7 @@
 
 namespace sluice::detail {
 
-// An operation that keeps its state on a serial executor. It belongs to its pending handlers, and goes with their
-// context.
+// An operation that keeps its state on a serial executor. Its pending handlers own it, so it goes with their context.
 class stepper {
 public:
     // Has the operation look at its state, on that executor.
