@@ -8,8 +8,7 @@
 
 namespace sluice::detail {
 
-// The loops of one context that are under way, by acceptor. Those of an acceptor share a strand, since one may close
-// it.
+// The loops of one context that are under way, by acceptor. An acceptor's share a strand, since one may close it.
 template <class Loop>
 class acceptor_users final : public boost::asio::execution_context::service {
 public:

@@ -120,7 +120,7 @@ asio::any_io_executor timed_initiation::get_executor() const {
         auto state = std::make_shared<timer_state>();
         timer_ = {state.get(), [state](operation_timer*) mutable { std::exchange(state, nullptr)->release(); }};
     }
-    return timer_state::executor<false>(std::dynamic_pointer_cast<timer_state>(timer_->share()));
+    return timer_state::executor<false>(std::static_pointer_cast<timer_state>(timer_->share()));
 }
 
 } // namespace sluice::detail
