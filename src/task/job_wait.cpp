@@ -1,5 +1,5 @@
 #include "task/job_details.hpp"
-#include "task/task_runner.hpp"
+#include "task/task_frame.hpp"
 
 #include <sluice/detail/interruptible_wait.hpp>
 
