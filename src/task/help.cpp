@@ -1,4 +1,4 @@
-#include "task/task_runner.hpp"
+#include "task/task_frame.hpp"
 
 #include "core/thread.hpp"
 #include "task/job_details.hpp"
