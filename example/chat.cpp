@@ -21,7 +21,9 @@
 #include <iostream>
 #include <list>
 
+#ifdef __GLIBC__
 #include <malloc.h>
+#endif
 
 namespace asio = boost::asio;
 using asio::ip::tcp;
@@ -138,6 +140,15 @@ private:
     std::string input_;
 };
 
+// Only glibc is asked.
+std::optional<std::size_t> heap_bytes() {
+#ifdef __GLIBC__
+    return mallinfo2().uordblks;
+#else
+    return std::nullopt;
+#endif
+}
+
 void check(const tcp::endpoint& server) {
     constexpr int messages = 4000;
     constexpr int at_once = 20;
@@ -145,17 +156,18 @@ void check(const tcp::endpoint& server) {
     test_client listener(server);
     test_client speaker(server);
 
-    std::size_t early_heap = 0;
+    std::optional<std::size_t> early_heap;
     for (int first = 0; first < messages; first += at_once) {
         for (int i = first; i < first + at_once; ++i)
             speaker.say(i);
         for (int i = first; i < first + at_once; ++i)
             require(listener.hear() == i && speaker.hear() == i, "those who read get every message, in order");
         if (first == messages / 4)
-            early_heap = mallinfo2().uordblks;
+            early_heap = heap_bytes();
     }
     // Three more megabytes have been sent to the stalled client since then.
-    require(mallinfo2().uordblks < early_heap + 300'000, "memory stays flat");
+    if (early_heap)
+        require(heap_bytes() < *early_heap + 300'000, "memory stays flat");
 
     int heard = 0;
     for (int last = -1; last < messages - 1; ++heard) {

@@ -73,7 +73,11 @@ void count_file(const char* path, totals& sum) {
 long peak_kibibytes() {
     rusage usage{};
     ::getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__ // which counts bytes
+    return usage.ru_maxrss / 1024;
+#else
     return usage.ru_maxrss;
+#endif
 }
 
 } // namespace

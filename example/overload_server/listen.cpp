@@ -2,13 +2,20 @@
 
 #include <cstdlib>
 
+#ifndef _WIN32
 #include <unistd.h>
+#endif
 
 namespace example {
 namespace {
 
 using boost::asio::ip::tcp;
 
+#ifdef _WIN32 // which has no such protocol
+bool inherits_socket() {
+    return false;
+}
+#else
 std::string_view variable(const char* name) {
     const char* const value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): nothing here sets one
     return value ? value : "";
@@ -24,12 +31,13 @@ bool inherits_socket() {
         throw std::runtime_error("LISTEN_FDS must be 1: this server listens on one socket");
     return true;
 }
+#endif
 
 tcp::acceptor inherit(boost::asio::io_context& io) {
     tcp::acceptor acceptor(io, tcp::v4(), 3); // its local_endpoint() is right for IPv6 too
-    int is_listening = 0;
+    int is_listening = 1;                     // macOS does not answer
     socklen_t size = sizeof is_listening;
-    getsockopt(acceptor.native_handle(), SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size);
+    getsockopt(acceptor.native_handle(), SOL_SOCKET, SO_ACCEPTCONN, reinterpret_cast<char*>(&is_listening), &size);
     const int family = acceptor.local_endpoint().data()->sa_family;
     if (!is_listening || (family != AF_INET && family != AF_INET6))
         throw std::runtime_error("the inherited socket is not a listening TCP socket");

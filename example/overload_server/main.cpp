@@ -83,7 +83,9 @@ server::server(settings options)
 } // namespace example
 
 int main(int argc, char* argv[]) {
+#ifdef SIGPIPE
     std::signal(SIGPIPE, SIG_IGN); // losing the reader of the log is no reason to die
+#endif
     try {
         const auto config = example::parse_settings(argc, argv);
         return !config || example::run(*config) ? 0 : 1;

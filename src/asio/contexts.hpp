@@ -18,6 +18,9 @@ bool in_io_context_strand() noexcept;
 // Makes the service of asio::strand, so that the context shuts it down after any service that is made later.
 void make_strand_service(boost::asio::execution_context& context);
 
+// Calls `f`, during which the thread has the cache through which Asio recycles handlers and coroutine frames.
+void with_handler_cache(const std::function<void()>& f);
+
 // It starts the threads of system_executor, if nothing has.
 bool is_system_thread();
 
@@ -33,8 +36,8 @@ public:
     boost::asio::io_context& context() const noexcept { return *context_; }
     // Destroys the handlers, and leaves the services alive. An operation that starts later goes straight to the queue.
     void discard_handlers() noexcept;
-    // Whether anything has been queued since then.
-    bool has_new_handlers() const noexcept;
+    // Whether anything has been queued since then. On Windows, whether the context still has any work.
+    bool may_have_handlers() const noexcept;
 
 private:
     class marked_context;

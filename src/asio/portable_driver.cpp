@@ -1,9 +1,10 @@
-// The driver for every platform and every Boost. It calls only members that are public in Asio's classes.
+// The driver for every reactor and every Boost. It calls only members that are public in Asio's classes.
 
 #include "asio/tuning.hpp"
 
-#ifndef SLUICE_TUNED_DRIVER
+#if !defined(SLUICE_TUNED_DRIVER) && !defined(BOOST_ASIO_HAS_IOCP)
 
+#include "asio/contexts.hpp"
 #include "asio/scheduler_driver.hpp"
 #include "core/call_guard.hpp"
 #include "core/scope.hpp"
@@ -107,12 +108,9 @@ private:
     }
 
     void serve(const std::function<void()>& loop) noexcept override {
-        asio::detail::thread_info_base cache;
-        asio::detail::thread_context not_the_scheduler; // which would keep operations back for a handler of its own
-        const thread_stack::context with_cache(&not_the_scheduler, cache);
         const scoped_value no_visit(current_visit, nullptr);
         const scoped_value nothing_ended(has_ended_operations, false);
-        loop();
+        with_handler_cache(loop);
     }
 
     bool wait(time_point deadline) noexcept override {

@@ -1,5 +1,7 @@
 #include "asio/scheduler_driver.hpp"
 
+#ifndef BOOST_ASIO_HAS_IOCP
+
 #include <boost/asio/detail/concurrency_hint.hpp>
 #if BOOST_VERSION >= 108700
 #include <boost/asio/config.hpp>
@@ -99,3 +101,5 @@ bool scheduler_driver::has_pending() noexcept {
 }
 
 } // namespace sluice::detail
+
+#endif

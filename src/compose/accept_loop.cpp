@@ -1,5 +1,6 @@
 #include <sluice/detail/listener.hpp>
 
+#include "asio/acceptor_waits.hpp"
 #include "compose/acceptor_users.hpp"
 #include "compose/serve_client.hpp"
 #include "compose/step_waker.hpp"
@@ -38,8 +39,7 @@ struct serve_job final : value_job<error_code> {
 // The loop waits for a client, then for a place in the limiter, and only then accepts. After the limiter's shutdown it
 // takes the backlog without waiting for places, and closes the acceptor. All of it runs on `strand_`.
 //
-// A wait for an error on the acceptor is pending throughout. Closing the acceptor aborts that wait, and unlike a wait
-// to read, it stays pending while clients are in the backlog.
+// A wait for the acceptor's closing is pending throughout, so the loop hears of that while it waits for a place.
 class accept_loop final : public stepper, public std::enable_shared_from_this<accept_loop> {
 public:
     accept_loop(std::shared_ptr<listener> source, const asio::any_io_executor& executor, dispatcher& sessions)
@@ -107,15 +107,14 @@ private:
 
     // The wait also completes for a hang-up, which may be a stale one from before listen().
     void await_close() {
-        if (platform::has_hung_up(listener_->native_handle()))
+        if (!platform::is_listening(listener_->native_handle()))
             return end(asio::error::invalid_argument);
-        listener_->async_wait(asio::socket_base::wait_error,
-                              {cancel_close_wait_.slot(), resume_with(&accept_loop::await_close)});
+        async_await_close(*listener_, {cancel_close_wait_.slot(), resume_with(&accept_loop::await_close)});
     }
 
     void await_client() {
-        listener_->async_wait(asio::socket_base::wait_read,
-                              {cancel_client_wait_.slot(), resume_with(&accept_loop::reserve)});
+        async_await_client(*listener_, users_.context(),
+                           {cancel_client_wait_.slot(), resume_with(&accept_loop::reserve)});
     }
 
     void reserve() {

@@ -2,11 +2,10 @@
 
 #include "limiter/dispatcher.hpp"
 #include "limiter/permit_job.hpp"
+#include "platform/socket.hpp"
 #include "task/serial_queue.hpp"
 
-#include "platform/socket.hpp"
 #include <boost/asio/post.hpp>
-#include <sluice/detail/listener.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -98,7 +97,7 @@ void serve_in_turn(std::vector<accepted_client> clients, intake& line) noexcept 
 }
 
 connection::~connection() {
-    if (descriptor_ >= 0)
+    if (descriptor_ != -1)
         platform::close_socket(descriptor_);
 }
 

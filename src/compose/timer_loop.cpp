@@ -6,7 +6,7 @@
 namespace sluice::detail {
 
 timer_loop& timer_loop::get() {
-    static constinit std::mutex starts; // guards the other two
+    static std::mutex starts; // guards the other two
     static constinit timer_loop* loop = nullptr;
     static constinit std::uint64_t process = 0; // a forked child has no such thread, and starts its own
     const std::lock_guard lock(starts);

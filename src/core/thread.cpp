@@ -17,7 +17,7 @@ constinit thread_local bool has_begun_to_exit = false;
 // Where the stack of one of Sluice's threads begins. What lies above it, such as thread-local storage, is not stack.
 constinit thread_local std::uintptr_t first_frame = 0;
 
-// Starts a thread by `create(entry)`. The thread is held back until that has returned, and so has given it its name.
+// Starts a thread by `create(entry)`. The thread is held back until that has returned, as a factory may yet name it.
 template <class Create>
 os_thread start_held_back(std::function<void()> body, Create create) {
     const auto start = std::make_shared<std::pair<std::mutex, std::function<void()>>>();
@@ -50,7 +50,7 @@ os_thread::~os_thread() {
 }
 
 void os_thread::join() noexcept {
-    if (native_ == platform::this_thread() || standard_.get_id() == std::this_thread::get_id())
+    if ((native_ && platform::is_this_thread(*native_)) || standard_.get_id() == std::this_thread::get_id())
         detach();
     else if (native_)
         platform::join(*std::exchange(native_, std::nullopt));
@@ -89,7 +89,7 @@ os_thread thread_launcher::start(const std::string& name, std::function<void()> 
         return start_native(name, stack_size_, std::move(body));
 
     auto named_body = [inherited = platform::name_of_this_thread(), name, body = std::move(body)] {
-        if (platform::name_of_this_thread() == inherited)
+        if (const platform::thread_name own = platform::name_of_this_thread(); own == inherited || own[0] == '\0')
             platform::name_this_thread(name);
         body();
     };

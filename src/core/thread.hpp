@@ -36,7 +36,7 @@ class thread_launcher {
 public:
     using factory = std::function<std::thread(std::string, std::function<void()>)>;
 
-    // A `stack_size` of 0 is the system's. Throws std::invalid_argument if it is too small for a thread.
+    // A `stack_size` of 0 is the default. Throws std::invalid_argument if it is too small for a thread.
     explicit thread_launcher(std::size_t stack_size = 0);
 
     // Throws std::system_error if the thread cannot start. If there is a factory of the user's, that makes the thread,

@@ -30,6 +30,9 @@ public:
     // Restarts a stopped loop that no thread is running. Returns true if all loops are out of work.
     bool restart(std::size_t loop) noexcept;
 
+    // Drops its guards for good. On Windows, the loops cannot be shut down until it has.
+    void release() noexcept { states_.clear(); }
+
 private:
     struct loop_state {
         std::optional<boost::asio::executor_work_guard<boost::asio::io_context::executor_type>> guard;

@@ -18,13 +18,15 @@ namespace {
 constinit thread_local const io_pool_core* pool_of_this_thread = nullptr;
 
 io_pool_options checked(io_pool_options settings) {
-    constexpr std::size_t most_threads_on_linux = 1 << 22;
+    constexpr std::size_t most_threads = 1 << 22; // Linux's limit, and no system has a higher one
+    if (settings.pin_threads && !platform::can_pin_threads)
+        throw_invalid_argument("pin_threads", "cannot be honoured: this system does not bind threads to CPUs");
     if (settings.name.empty())
         settings.name = "io";
     if (!settings.loops)
         settings.loops = available_cpus();
     if (const std::size_t loops = at_least_one(*settings.loops, "loops");
-        at_least_one(settings.threads_per_loop, "threads_per_loop") > most_threads_on_linux / loops)
+        at_least_one(settings.threads_per_loop, "threads_per_loop") > most_threads / loops)
         throw_invalid_argument("loops times threads_per_loop", "is more threads than a process can have");
     return settings;
 }
@@ -100,8 +102,10 @@ public:
         stop_locked();
         join_threads(std::move(lock));
         failures_->close();
-        if (pool_of_this_thread != this)
-            loops_.shut_down(); // now, while the destructors of handlers can still use the io_pool
+        if (pool_of_this_thread == this)
+            return;
+        idle_.release();
+        loops_.shut_down(); // now, while the destructors of handlers can still use the io_pool
     }
 
 private:

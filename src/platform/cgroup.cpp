@@ -1,5 +1,7 @@
 #include "platform/cpus.hpp"
 
+#ifdef SLUICE_LINUX
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -110,3 +112,5 @@ std::optional<std::size_t> cgroup_cpu_limit(const std::string& process) {
 }
 
 } // namespace sluice::detail::platform
+
+#endif

@@ -2,6 +2,8 @@
 
 // The CPUs that threads may use.
 
+#include "platform/system.hpp"
+
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -9,14 +11,23 @@
 
 namespace sluice::detail::platform {
 
-// A bit for each of up to 8192 CPUs. It is empty if the system would not say. A new thread inherits its creator's.
+// What a new thread inherits from its creator: a bit for each of up to 8192 CPUs. It is empty if the system would not
+// say, and on Windows and macOS, where a thread inherits none.
 using cpu_mask = std::array<unsigned long, 1024 / sizeof(unsigned long)>;
 
 cpu_mask affinity_of_this_thread() noexcept;
 cpu_mask affinity_of_process() noexcept;
 // If those CPUs have been taken away, it does nothing.
 void set_affinity(const cpu_mask& cpus) noexcept;
-std::size_t count_of(const cpu_mask& cpus) noexcept;
+
+// How many CPUs a thread that the caller starts may run on, or 0 if the system sets no limit.
+std::size_t allowed_cpus() noexcept;
+
+#ifdef SLUICE_MACOS
+inline constexpr bool can_pin_threads = false;
+#else
+inline constexpr bool can_pin_threads = true;
+#endif
 
 // Binds the calling thread to one of the CPUs that it may run on, counting round them. Throws std::system_error.
 void pin_this_thread(std::size_t position);

@@ -1,4 +1,6 @@
-#ifdef __linux__
+#include "platform/system.hpp"
+
+#ifdef SLUICE_LINUX_CALLS
 
 #include "platform/wait.hpp"
 

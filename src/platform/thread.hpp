@@ -13,20 +13,28 @@ namespace sluice::detail::platform {
 
 enum class thread_handle : std::uintptr_t {};
 
-// A `stack_size` of 0 is the system's. Throws std::system_error if the thread cannot start.
+// A task that is run by another's wait is sure of only half a stack. musl's default is 128 KiB and macOS's 512 KiB,
+// which would leave it too little, and would soon end the nesting.
+inline constexpr std::size_t least_default_stack_size = std::size_t{1} << 20;
+
+// A `stack_size` of 0 is the system's, or the above if that is more. Throws std::system_error if the thread cannot
+// start.
 thread_handle start_thread(std::string_view name, std::size_t stack_size, std::function<void()> body);
 std::size_t least_stack_size() noexcept;
-thread_handle this_thread() noexcept;
+bool is_this_thread(thread_handle thread) noexcept;
 void join(thread_handle thread) noexcept;
 void detach(thread_handle thread) noexcept;
 
-// The system may shorten a name.
+// Names are in UTF-8. The system may shorten one.
 using thread_name = std::array<char, 64>;
 thread_name name_of_this_thread() noexcept;
 void name_this_thread(std::string_view name) noexcept;
 
-// Has the calling thread call `f` as it ends; every call must pass the same one. It returns false if it cannot, where
-// registering a thread_local's destructor would abort the process.
+// Cuts `name` to at most `limit` bytes. It loses its middle, since the number at its end tells the workers apart.
+thread_name shortened(std::string_view name, std::size_t limit = std::tuple_size_v<thread_name> - 1) noexcept;
+
+// Has the calling thread call `f` as it ends, while its thread_local variables exist; every call must pass the same
+// one. It returns false if it cannot, where registering a thread_local's destructor would abort the process.
 bool call_at_thread_end(void (*f)() noexcept) noexcept;
 
 struct stack_range {
@@ -36,7 +44,7 @@ struct stack_range {
 // It may need memory, so a later call may succeed where one has failed.
 std::optional<stack_range> stack_of_this_thread() noexcept;
 
-// A new thread inherits its creator's.
+// A new thread inherits its creator's. Windows has none.
 using signal_mask = std::array<std::uint64_t, 16>;
 signal_mask blocked_signals() noexcept;
 void set_blocked_signals(const signal_mask& blocked) noexcept;

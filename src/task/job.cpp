@@ -50,7 +50,7 @@ bool job::start() noexcept {
     if (phase_ != phase::loose)
         return false;
     phase_ = phase::running;
-    old_reason.swap(outcome.exception_);
+    std::swap(old_reason, outcome.exception_);
     return true;
 }
 
@@ -85,7 +85,7 @@ bool job::finish(std::exception_ptr error, errc why) noexcept {
     if (decides) {
         outcome.succeeded_ = !error && why == errc{};
         outcome.error_ = why;
-        outcome.exception_.swap(error);
+        std::swap(outcome.exception_, error);
     }
     const bool is_unread = !has_reader_;
     announce(lock, milestone::finished);
@@ -100,7 +100,7 @@ void job::set_reason(errc why, std::exception_ptr text) noexcept {
     const std::lock_guard lock(lock_);
     if (phase_ <= phase::queued) {
         reason_ = why;
-        outcome.exception_.swap(text);
+        std::swap(outcome.exception_, text);
     }
 }
 

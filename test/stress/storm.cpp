@@ -160,7 +160,6 @@ int main(int argc, char** argv) {
     }
     const std::uint64_t first = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1;
     const std::uint64_t amount = argc > 2 ? std::strtoull(argv[argc - 1], nullptr, 10) : 10;
-    std::signal(SIGALRM, [](int) { storm::require(false, "a round ends within a minute"); });
     std::signal(SIGABRT, [](int) { storm::require(false, "nothing aborts"); });
     std::signal(SIGSEGV, [](int) { storm::require(false, "nothing crashes"); });
     storm::totals sum;
@@ -170,7 +169,7 @@ int main(int argc, char** argv) {
     };
     storm::current_seed = first;
     do {
-        alarm(60);
+        test::set_time_limit(60, [] { storm::require(false, "a round ends within a minute"); });
         storm::round(storm::current_seed, sum);
         ++storm::current_seed;
     } while (is_by_count ? sum.made() < amount : seconds() < static_cast<double>(amount));

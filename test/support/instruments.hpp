@@ -1,5 +1,7 @@
 #pragma once
 
+#include "support/system.hpp"
+
 #include <sluice/executor_service.hpp>
 
 #include <atomic>

@@ -5,7 +5,7 @@
 #define BOOST_TEST_ALTERNATIVE_INIT_API
 #include <boost/test/included/unit_test.hpp>
 
-#include <csignal>
+#include "support/system.hpp"
 
 #include <unistd.h>
 
@@ -16,11 +16,11 @@ struct referee : boost::unit_test::test_observer {
 
     void test_unit_start(const boost::unit_test::test_unit& unit) override {
         std::snprintf(message.data(), message.size(), "%s: over the time limit\n", unit.full_name().c_str());
-        std::signal(SIGALRM, [](int) {
-            static_cast<void>(!write(STDERR_FILENO, message.data(), std::strlen(message.data())));
+        test::set_time_limit(120, [] {
+            static_cast<void>(
+                !write(STDERR_FILENO, message.data(), static_cast<unsigned>(std::strlen(message.data()))));
             _exit(1);
         });
-        alarm(120);
     }
 
     // One line for each case, which test/run counts.

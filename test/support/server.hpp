@@ -13,7 +13,12 @@
 
 #include <deque>
 
+// Only POSIX has a limit on descriptors. UBSanitizer, which comes with AddressSanitizer here, needs some for its
+// checks.
+#if defined(SLUICE_POSIX) && !defined(SLUICE_ADDRESS_SANITIZER)
+#define TEST_DESCRIPTOR_LIMIT
 #include <sys/resource.h>
+#endif
 
 namespace test::serving {
 
@@ -119,6 +124,7 @@ inline error_code system_code_of(const std::exception_ptr& error) {
     }
 }
 
+#ifdef TEST_DESCRIPTOR_LIMIT
 // While it exists, no descriptor can be opened from `first_refused` up.
 class descriptor_limit {
 public:
@@ -139,5 +145,6 @@ public:
 private:
     rlimit usual_{};
 };
+#endif
 
 } // namespace test::serving

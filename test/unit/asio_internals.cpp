@@ -11,8 +11,6 @@
 #include <boost/asio/recycling_allocator.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include <filesystem>
-
 using namespace test;
 
 BOOST_AUTO_TEST_SUITE(asio_internals)
@@ -51,25 +49,30 @@ BOOST_AUTO_TEST_CASE(handlers_arrive_in_a_binder0_or_a_work_dispatcher) {
 }
 
 BOOST_AUTO_TEST_CASE(io_on_a_pool_starts_no_hidden_thread) {
-    const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+#ifdef BOOST_ASIO_HAS_IOCP
+    constexpr std::size_t asios_own = 2; // for the completion port and for its timers, as on Asio's pool
+#else
+    constexpr std::size_t asios_own = 0;
+#endif
     sluice::thread_pool pool(1);
-    const auto before = threads();
+    const std::size_t before = thread_names().size();
     asio::steady_timer timer(pool, 0s);
     event fired;
     timer.async_wait([&](error_code) { fired.set(); });
     fired.wait();
-    BOOST_CHECK_LE(threads(), before);
+    BOOST_CHECK_LE(thread_names().size(), before + asios_own);
 }
 
+#ifdef SLUICE_POSIX // on Windows, threads have handles too
 BOOST_AUTO_TEST_CASE(a_pool_without_io_objects_has_no_descriptor) {
-    const auto descriptors = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
-    const auto before = descriptors();
+    const std::size_t before = descriptor_count();
     sluice::thread_pool pool(1);
     const auto guard = asio::make_work_guard(pool);
     asio::post(asio::make_strand(pool), nothing);
     pool.wait_idle();
-    BOOST_CHECK_EQUAL(descriptors(), before);
+    BOOST_CHECK_EQUAL(descriptor_count(), before);
 }
+#endif
 
 boost::test_tools::assertion_result has_tuned_driver(boost::unit_test::test_unit_id) {
     return sluice::detail::io_driver::is_tuned;

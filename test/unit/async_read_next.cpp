@@ -15,7 +15,6 @@ using namespace test;
 BOOST_AUTO_TEST_SUITE(async_read_next)
 
 using namespace test::serving;
-using local = asio::local::stream_protocol;
 
 struct tcp_link {
     explicit tcp_link(asio::io_context& io) : server(io), client(io) {
@@ -31,7 +30,14 @@ struct tcp_link {
     tcp::socket client;
 };
 
+BOOST_AUTO_TEST_CASE(on_tcp) {
+    read_next_cases<tcp_link>::check_all();
+}
+
+#ifdef SLUICE_POSIX // local sockets are POSIX's, and Wine has none
 struct local_link {
+    using local = asio::local::stream_protocol;
+
     explicit local_link(asio::io_context& io) : server(io), client(io) { asio::local::connect_pair(server, client); }
 
     local::socket& socket() { return server; }
@@ -40,13 +46,10 @@ struct local_link {
     local::socket client;
 };
 
-BOOST_AUTO_TEST_CASE(on_tcp) {
-    read_next_cases<tcp_link>::check_all();
-}
-
 BOOST_AUTO_TEST_CASE(on_a_local_socket) {
     read_next_cases<local_link>::check_all();
 }
+#endif
 
 BOOST_FIXTURE_TEST_CASE(closing_the_socket_ends_it, read_next_cases<tcp_link>) {
     start(30s);
@@ -55,7 +58,7 @@ BOOST_FIXTURE_TEST_CASE(closing_the_socket_ends_it, read_next_cases<tcp_link>) {
     BOOST_TEST(error == aborted());
 }
 
-#ifndef SLUICE_ADDRESS_SANITIZER
+#ifdef TEST_DESCRIPTOR_LIMIT
 BOOST_FIXTURE_TEST_CASE(it_needs_no_descriptor, read_next_cases<tcp_link>) {
     const descriptor_limit none(3);
     a_shutdown_ends_it();

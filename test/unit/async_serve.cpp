@@ -169,8 +169,7 @@ BOOST_AUTO_TEST_CASE(a_failure_to_accept_goes_to_on_error_and_the_loop_goes_on) 
     }
 }
 
-// UBSanitizer, which comes with AddressSanitizer here, needs descriptors for its own checks.
-#ifndef SLUICE_ADDRESS_SANITIZER
+#ifdef TEST_DESCRIPTOR_LIMIT
 BOOST_AUTO_TEST_CASE(it_outlasts_a_lack_of_descriptors) {
     server s;
     s.start();
@@ -299,9 +298,29 @@ BOOST_AUTO_TEST_CASE(the_handler_is_released_also_if_the_context_goes_first) {
     }
 }
 
-BOOST_AUTO_TEST_CASE(it_serves_local_sockets_and_can_be_awaited) {
+BOOST_AUTO_TEST_CASE(it_can_be_awaited) {
+    server s;
+    s.connect().shutdown(tcp::socket::shutdown_send);
+    const auto serve = [&]() -> asio::awaitable<void> {
+        auto move_only = [&s, owned = std::make_unique<int>()](tcp::socket socket) {
+            s.sessions.shutdown();
+            return greet(std::move(socket));
+        };
+        co_await sluice::async_serve(s.acceptor, s.sessions, std::move(move_only));
+        s.result.emplace();
+    };
+    asio::co_spawn(s.io, serve, asio::detached);
+    s.work.reset();
+    s.io.run();
+    BOOST_TEST(s.result.has_value());
+    BOOST_TEST(read_byte(s.clients[0]) == '!');
+    BOOST_TEST(s.sessions.is_terminated());
+}
+
+#ifdef SLUICE_POSIX // local sockets are POSIX's, and Wine has none
+BOOST_AUTO_TEST_CASE(it_serves_local_sockets) {
     using local = asio::local::stream_protocol;
-    const auto path = std::filesystem::temp_directory_path() / ("sluice-serve-" + std::to_string(getpid()));
+    const auto path = std::filesystem::temp_directory_path() / ("sluice-serve-" + process_id());
     std::filesystem::remove(path);
     asio::io_context io;
     local::acceptor acceptor(io, path.string());
@@ -311,21 +330,16 @@ BOOST_AUTO_TEST_CASE(it_serves_local_sockets_and_can_be_awaited) {
     client.shutdown(local::socket::shutdown_send);
     std::filesystem::remove(path);
 
-    bool has_ended = false;
-    const auto serve = [&]() -> asio::awaitable<void> {
-        auto move_only = [&sessions, owned = std::make_unique<int>()](local::socket socket) {
-            sessions.shutdown();
-            return greet(std::move(socket));
-        };
-        co_await sluice::async_serve(acceptor, sessions, std::move(move_only));
-        has_ended = true;
+    const auto serve_one = [&sessions](local::socket socket) {
+        sessions.shutdown();
+        return greet(std::move(socket));
     };
-    asio::co_spawn(io, serve, asio::detached);
+    sluice::async_serve(acceptor, sessions, serve_one, asio::detached);
     io.run();
-    BOOST_TEST(has_ended);
     BOOST_TEST(read_byte(client) == '!');
     BOOST_TEST(sessions.is_terminated());
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(on_an_io_pool_the_socket_is_on_the_loop_of_its_task) {
     for (const bool use_callback : {false, true}) {

@@ -2,12 +2,43 @@
 
 #include "platform/cpus.hpp"
 
+#include <sluice/available_cpus.hpp>
+
 #include <filesystem>
 #include <fstream>
 
 using namespace test;
 
 BOOST_AUTO_TEST_SUITE(available_cpus)
+
+#ifdef SLUICE_WINDOWS
+BOOST_AUTO_TEST_CASE(it_honours_the_affinity_of_the_process) {
+    DWORD_PTR usual = 0;
+    DWORD_PTR all = 0;
+    GetProcessAffinityMask(GetCurrentProcess(), &usual, &all);
+    BOOST_CHECK_EQUAL(sluice::available_cpus(), own_cpus().size());
+    SetProcessAffinityMask(GetCurrentProcess(), DWORD_PTR{1} << own_cpus().back());
+    BOOST_CHECK_EQUAL(sluice::available_cpus(), 1U);
+    SetProcessAffinityMask(GetCurrentProcess(), usual);
+}
+#else
+BOOST_AUTO_TEST_CASE(it_is_at_least_one_and_at_most_the_machine) {
+    BOOST_CHECK_GE(sluice::available_cpus(), 1U);
+    BOOST_CHECK_LE(sluice::available_cpus(), std::thread::hardware_concurrency());
+}
+#endif
+
+#ifdef SLUICE_LINUX // cgroups, and these calls for affinity, are Linux's
+BOOST_AUTO_TEST_CASE(it_honours_the_affinity_of_the_thread) {
+    std::size_t pinned = 0;
+    std::thread([&] {
+        cpu_set_t one{};
+        CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+        sched_setaffinity(0, sizeof one, &one);
+        pinned = sluice::available_cpus();
+    }).join();
+    BOOST_CHECK_EQUAL(pinned, 1U);
+}
 
 // A folder that stands for /proc/self, and holds the mounts too.
 struct fake_process {
@@ -34,8 +65,7 @@ struct fake_process {
         return sluice::detail::platform::cgroup_cpu_limit(folder).value_or(0);
     }
 
-    std::filesystem::path folder =
-        std::filesystem::temp_directory_path() / ("sluice-cgroup-" + std::to_string(getpid()));
+    std::filesystem::path folder = std::filesystem::temp_directory_path() / ("sluice-cgroup-" + process_id());
     std::string mountinfo = "24 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw";
 };
 
@@ -89,5 +119,6 @@ BOOST_FIXTURE_TEST_CASE(the_global_locale_does_not_matter, fake_process) {
     std::locale::global(before);
     BOOST_CHECK_EQUAL(cpus, 2U);
 }
+#endif
 
 BOOST_AUTO_TEST_SUITE_END()

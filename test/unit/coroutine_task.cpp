@@ -1,6 +1,7 @@
 // Coroutines as tasks of a service.
 
 #include "support/coroutines.hpp"
+#include "support/socket_pair.hpp"
 
 #include <sluice/completion_service.hpp>
 #include <sluice/package.hpp>
@@ -9,8 +10,6 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/experimental/awaitable_operators.hpp>
-#include <boost/asio/local/connect_pair.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/use_future.hpp>
 
 using namespace test;
@@ -207,8 +206,8 @@ BOOST_AUTO_TEST_CASE(it_has_one_token_in_every_resumption) {
 BOOST_AUTO_TEST_CASE(a_stop_ends_a_pending_read_and_is_no_error) {
     std::atomic<int> errors{0};
     executor_service s({.core_threads = 1, .on_error = count_into(errors), .on_unobserved = count_into(errors)});
-    asio::local::stream_protocol::socket reader(s), writer(s);
-    asio::local::connect_pair(reader, writer);
+    paired_socket reader(s), writer(s);
+    connect_sockets(reader, writer);
     std::atomic<int> reads{0};
     const coroutine<> read = [&]() -> awaitable<void> {
         char byte = 0;

@@ -18,12 +18,6 @@ void await_threads(const executor_service& s, std::size_t n) {
     await([&] { return s.stats().threads == n; });
 }
 
-std::string own_name() {
-    std::array<char, 16> name{};
-    pthread_getname_np(pthread_self(), name.data(), name.size());
-    return name.data();
-}
-
 // Starts threads while `allowed` is above zero, and then fails in one of the two ways.
 sluice::thread_factory rationed(std::atomic<int>& allowed, bool throws) {
     return [&allowed, throws](const std::string&, std::function<void()> body) {

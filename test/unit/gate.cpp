@@ -283,16 +283,22 @@ void accept_tcp_into(auto&& target, body f) {
     accept_into<tcp::acceptor, tcp::socket>(target, std::move(f), {asio::ip::address_v4::loopback(), 0});
 }
 
+#ifdef SLUICE_LINUX // neither Wine nor macOS has local sockets of this kind
 void accept_packets_into(executor_service& s, body f) {
     using packets = asio::generic::seq_packet_protocol;
     const sa_family_t unnamed = AF_UNIX; // Linux gives such a socket an abstract address that is free
     accept_into<asio::basic_socket_acceptor<packets>, packets::socket>(s, std::move(f), {&unnamed, sizeof unnamed});
 }
 
+BOOST_AUTO_TEST_CASE(a_socket_for_sequenced_packets_may_be_accepted_into_a_service) {
+    check_never_refused({{"sequenced packets", accept_packets_into}});
+}
+#endif
+
 BOOST_AUTO_TEST_CASE(a_socket_may_be_accepted_into_a_service) {
-    check_never_refused({{"service", [](executor_service& s, body f) { accept_tcp_into(s, std::move(f)); }},
-                         {"gate", [](executor_service& s, body f) { accept_tcp_into(s.get_executor(), std::move(f)); }},
-                         {"sequenced packets", accept_packets_into}});
+    check_never_refused(
+        {{"service", [](executor_service& s, body f) { accept_tcp_into(s, std::move(f)); }},
+         {"gate", [](executor_service& s, body f) { accept_tcp_into(s.get_executor(), std::move(f)); }}});
 }
 
 BOOST_AUTO_TEST_CASE(dispatch_on_a_worker_runs_inline_as_part_of_the_task) {

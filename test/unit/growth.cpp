@@ -9,10 +9,12 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_future.hpp>
 
+#ifdef SLUICE_POSIX
 #include <csignal>
 
 #include <pthread.h>
 #include <sched.h>
+#endif
 
 using namespace test;
 using sluice::executor_service;
@@ -210,12 +212,22 @@ BOOST_AUTO_TEST_CASE(a_task_that_was_queued_behind_a_failed_start_is_refused) {
 
 // ---- What a new thread starts with ----
 
-int own_cpus() {
-    cpu_set_t cpus;
-    sched_getaffinity(0, sizeof cpus, &cpus);
-    return CPU_COUNT(&cpus);
+BOOST_AUTO_TEST_CASE(a_factorys_thread_gets_the_workers_name_unless_it_has_taken_one) {
+    for (const std::string own : {"", "mine"}) {
+        const auto make = [&own](const std::string&, std::function<void()> body) {
+            return std::thread([&own, body = std::move(body)] {
+                if (!own.empty())
+                    name_this_thread(own);
+                body();
+            });
+        };
+        name_this_thread("creator");
+        executor_service s({.name = "svc", .core_threads = 1, .thread_factory = make});
+        BOOST_TEST(s.submit(own_name).get() == (own.empty() ? "svc-1" : own));
+    }
 }
 
+#ifdef SLUICE_LINUX // a thread inherits no affinity on Windows or macOS, and these calls are Linux's
 void pin_to_one_cpu(pthread_t thread) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
@@ -223,25 +235,19 @@ void pin_to_one_cpu(pthread_t thread) {
     pthread_setaffinity_np(thread, sizeof cpus, &cpus);
 }
 
-bool blocks(int signal) {
-    sigset_t blocked;
-    pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
-    return sigismember(&blocked, signal) == 1;
-}
-
 BOOST_AUTO_TEST_CASE(a_worker_has_the_affinity_of_the_thread_that_built_its_service) {
     thread_supply threads;
     for (const sluice::thread_factory& factory : {sluice::thread_factory(), threads.factory()}) {
         executor_service s({.core_threads = 1, .thread_factory = factory});
-        int of_worker = 0;
-        int of_submitter = 0;
+        std::vector<int> of_worker;
+        std::vector<int> of_submitter;
         std::jthread([&] {
             pin_to_one_cpu(pthread_self());
             of_worker = s.submit(own_cpus).get();
             of_submitter = own_cpus();
         }).join();
         BOOST_TEST(of_worker == own_cpus());
-        BOOST_TEST(of_submitter == 1);
+        BOOST_TEST(of_submitter.size() == 1U);
     }
 }
 
@@ -252,13 +258,16 @@ BOOST_AUTO_TEST_CASE(the_name_and_affinity_that_a_factory_gave_are_kept) {
                             pin_to_one_cpu(thread.native_handle());
                             return thread;
                         }});
-    const auto name = s.submit([] {
-        char text[16] = {};
-        pthread_getname_np(pthread_self(), text, sizeof text);
-        return std::string(text);
-    });
-    BOOST_TEST(name.get() == "mine");
-    BOOST_TEST(s.submit(own_cpus).get() == 1);
+    BOOST_TEST(s.submit(own_name).get() == "mine");
+    BOOST_TEST(s.submit(own_cpus).get().size() == 1U);
+}
+#endif
+
+#ifdef SLUICE_POSIX // signal masks are POSIX's
+bool blocks(int signal) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
+    return sigismember(&blocked, signal) == 1;
 }
 
 BOOST_AUTO_TEST_CASE(helper_threads_block_signals_but_the_workers_that_they_start_do_not) {
@@ -278,18 +287,12 @@ BOOST_AUTO_TEST_CASE(helper_threads_block_signals_but_the_workers_that_they_star
     BOOST_TEST(helper_blocks.get_future().get());
     BOOST_TEST(asio::post(s.io_executor(), asio::use_future([] { return blocks(SIGTERM); })).get() == blocks(SIGTERM));
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(stack_size_is_that_of_each_worker) {
     constexpr std::size_t wanted = 20 << 20;
-    const auto own_stack = [] {
-        pthread_attr_t attributes;
-        std::size_t size = 0;
-        pthread_getattr_np(pthread_self(), &attributes);
-        pthread_attr_getstacksize(&attributes, &size);
-        pthread_attr_destroy(&attributes);
-        return size;
-    };
-    BOOST_TEST(executor_service({.stack_size = wanted}).submit(own_stack).get() >= wanted);
+    BOOST_TEST(executor_service({.stack_size = wanted}).submit(own_stack_size).get() >= wanted);
+    BOOST_TEST(executor_service({.core_threads = 1}).submit(own_stack_size).get() >= 1U << 20);
     thread_supply threads;
     CHECK_INVALID(executor_service({.thread_factory = threads.factory(), .stack_size = wanted}), "stack_size");
     CHECK_INVALID(executor_service({.stack_size = 1}), "stack_size");

@@ -1,3 +1,4 @@
+#include "support/socket_pair.hpp"
 #include "support/support.hpp"
 
 #include <sluice/available_cpus.hpp>
@@ -5,8 +6,6 @@
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
-#include <boost/asio/local/connect_pair.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
@@ -17,8 +16,6 @@
 using namespace test;
 
 BOOST_AUTO_TEST_SUITE(io_pool)
-
-using local_socket = asio::local::stream_protocol::socket;
 
 // Returns when a handler posted now has run.
 void round_trip(asio::io_context& io) {
@@ -87,9 +84,7 @@ BOOST_AUTO_TEST_CASE(each_loop_has_its_own_named_threads) {
                            .on_thread_stop = [&] { ++stopped; }});
     for (std::size_t i = 0; i < 4; ++i) {
         asio::post(loops[i % 2], [&, i] {
-            std::array<char, 16> name{};
-            pthread_getname_np(pthread_self(), name.data(), name.size());
-            seen.add(std::to_string(i % 2) + ' ' + name.data());
+            seen.add(std::to_string(i % 2) + ' ' + own_name());
             together.arrive_and_wait();
         });
     }
@@ -101,32 +96,28 @@ BOOST_AUTO_TEST_CASE(each_loop_has_its_own_named_threads) {
     BOOST_CHECK_EQUAL(stopped, 4);
 }
 
-BOOST_AUTO_TEST_CASE(threads_get_their_stack_and_their_cpu) {
-    constexpr std::size_t stack = 24 << 20;
-    cpu_set_t allowed;
-    sched_getaffinity(0, sizeof allowed, &allowed);
+BOOST_AUTO_TEST_CASE(threads_get_their_stack) {
+    constexpr std::size_t stack = (24 << 20) + 1;
     journal<std::size_t> stacks;
-    journal<std::pair<int, int>> cpus; // how many it may use, and which it is on
-    const auto inspect = [&] {
-        pthread_attr_t attributes;
-        std::size_t size = 0;
-        pthread_getattr_np(pthread_self(), &attributes);
-        pthread_attr_getstacksize(&attributes, &size);
-        pthread_attr_destroy(&attributes);
-        stacks.add(size);
-        cpu_set_t own;
-        sched_getaffinity(0, sizeof own, &own);
-        cpus.add({CPU_COUNT(&own), sched_getcpu()});
-    };
-    sluice::io_pool({.loops = 3, .on_thread_start = inspect, .stack_size = stack, .pin_threads = true}).run();
-    for (const std::size_t size : stacks.items())
-        BOOST_CHECK_GE(size, stack);
+    sluice::io_pool({.loops = 3, .on_thread_start = [&] { stacks.add(own_stack_size()); }, .stack_size = stack}).run();
+    BOOST_CHECK_GE(std::ranges::min(stacks.items()), stack);
+}
+
+BOOST_AUTO_TEST_CASE(threads_get_their_cpu_or_the_setting_is_refused) {
+    journal<std::vector<int>> masks;
+    const sluice::io_pool_options pinned{
+        .loops = 3, .on_thread_start = [&] { masks.add(own_cpus()); }, .pin_threads = true};
+#ifdef SLUICE_MACOS
+    CHECK_INVALID(sluice::io_pool{pinned}, "pin_threads");
+#else
+    sluice::io_pool(pinned).run();
     std::set<int> used;
-    for (const auto& [count, cpu] : cpus.items()) {
-        BOOST_CHECK_EQUAL(count, 1);
-        used.insert(cpu);
+    for (const std::vector<int>& cpus : masks.items()) {
+        BOOST_REQUIRE_EQUAL(cpus.size(), 1U);
+        used.insert(cpus[0]);
     }
-    BOOST_CHECK_EQUAL(std::ssize(used), std::min(3, CPU_COUNT(&allowed)));
+    BOOST_CHECK_EQUAL(used.size(), std::min<std::size_t>(3, own_cpus().size()));
+#endif
 }
 
 BOOST_AUTO_TEST_CASE(a_thread_that_cannot_start_stops_the_pool) {
@@ -284,10 +275,11 @@ BOOST_AUTO_TEST_CASE(the_handlers_of_one_loop_may_own_the_sockets_of_another) {
         {
             sluice::io_pool loops({.loops = 3});
             for (std::size_t i = 0; i < 9; ++i) {
-                auto waiting = std::make_shared<local_socket>(loops[i / 3]);
-                auto owned = std::make_shared<local_socket>(loops[i % 3]);
-                asio::local::connect_pair(*waiting, *owned);
-                waiting->async_wait(local_socket::wait_read, [waiting, owned, task = p.task()](error_code) { task(); });
+                auto waiting = std::make_shared<paired_socket>(loops[i / 3]);
+                auto owned = std::make_shared<paired_socket>(loops[i % 3]);
+                connect_sockets(*waiting, *owned);
+                waiting->async_wait(paired_socket::wait_read,
+                                    [waiting, owned, task = p.task()](error_code) { task(); });
             }
             if (started)
                 loops.start();
@@ -299,7 +291,7 @@ BOOST_AUTO_TEST_CASE(the_handlers_of_one_loop_may_own_the_sockets_of_another) {
 
 // Each level runs on another loop than its parent, and owns a socket of a third.
 asio::awaitable<void> descend(sluice::io_pool& loops, std::size_t depth, event& at_bottom, probe p) {
-    const local_socket owned(loops[(depth + 1) % 3], asio::local::stream_protocol());
+    const asio::ip::tcp::socket owned(loops[(depth + 1) % 3], asio::ip::tcp::v4());
     if (depth == 0) {
         asio::steady_timer timer(loops[1], 1h);
         at_bottom.set();

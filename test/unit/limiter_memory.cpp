@@ -10,14 +10,6 @@
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/detached.hpp>
 
-#include <filesystem>
-
-#include <malloc.h>
-
-// The sanitizers replace malloc, and have this instead of mallinfo2().
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
-
 BOOST_FIXTURE_TEST_SUITE(limiter_memory, test::polled_loop)
 
 using namespace test;
@@ -26,22 +18,15 @@ using sluice::limiter;
 // It leaves out the block cache, which the process shares and which has a bound of its own.
 std::ptrdiff_t heap_bytes() {
     sluice::detail::release_cached_blocks();
-    const struct mallinfo2 heap = mallinfo2();
-    return static_cast<std::ptrdiff_t>(__sanitizer_get_current_allocated_bytes
-                                           ? __sanitizer_get_current_allocated_bytes()
-                                           : heap.uordblks + heap.hblkhd);
-}
-
-std::ptrdiff_t entries_in(const char* directory) {
-    return std::distance(std::filesystem::directory_iterator(directory), {});
+    return static_cast<std::ptrdiff_t>(allocated_bytes());
 }
 
 BOOST_AUTO_TEST_CASE(an_idle_limiter_takes_under_2_kb_and_no_thread_or_descriptor) {
     constexpr std::ptrdiff_t count = 1000;
     std::vector<std::unique_ptr<limiter>> all;
     all.reserve(count);
-    const std::ptrdiff_t threads = entries_in("/proc/self/task");
-    const std::ptrdiff_t descriptors = entries_in("/proc/self/fd");
+    const std::size_t threads = thread_names().size();
+    const std::size_t descriptors = descriptor_count();
     const std::ptrdiff_t before = heap_bytes();
     while (std::ssize(all) < count)
         all.push_back(std::make_unique<limiter>(io, sluice::limiter_options{.queue = sluice::queue::bounded(1000)}));
@@ -53,8 +38,8 @@ BOOST_AUTO_TEST_CASE(an_idle_limiter_takes_under_2_kb_and_no_thread_or_descripto
         poll();
     }
     BOOST_TEST((heap_bytes() - before) / count < 2000);
-    BOOST_TEST(entries_in("/proc/self/task") <= threads);
-    BOOST_TEST(entries_in("/proc/self/fd") <= descriptors);
+    BOOST_TEST(thread_names().size() <= threads);
+    BOOST_TEST(descriptor_count() <= descriptors);
 }
 
 BOOST_AUTO_TEST_CASE(coroutine_tasks_leave_no_memory_behind) {

@@ -9,12 +9,12 @@
 #include <boost/asio/detached.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
+#ifdef SLUICE_POSIX
 #include <csignal>
-#include <filesystem>
-#include <fstream>
 
 #include <fcntl.h>
 #include <sys/wait.h>
+#endif
 
 using namespace test;
 using asio::ip::tcp;
@@ -22,14 +22,8 @@ using sluice::limiter;
 
 BOOST_AUTO_TEST_SUITE(process)
 
-int alarm_threads() {
-    int n = 0;
-    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-        std::string name;
-        std::ifstream(thread.path() / "comm") >> name;
-        n += name == "sluice-alarms";
-    }
-    return n;
+std::ptrdiff_t alarm_threads() {
+    return std::ranges::count(thread_names(), "sluice-alarms");
 }
 
 // A thread that has to wait for a CPU looks just like one whose alarm is slow.
@@ -41,7 +35,7 @@ BOOST_AUTO_TEST_CASE(slow_alarms_start_only_a_few_threads) {
     for (int i = left; i > 0; --i)
         s.execute({.start_within = 50ms},
                   [slow = on_destruction([&] { std::this_thread::sleep_for(2ms), --left; })] {});
-    int most = 0;
+    std::ptrdiff_t most = 0;
     await([&] { return most = std::max(most, alarm_threads()), left == 0; });
     BOOST_TEST(most <= 8);
 }
@@ -60,6 +54,7 @@ BOOST_AUTO_TEST_CASE(a_crowd_of_stuck_alarms_holds_up_no_other_for_long) {
     destructors.release();
 }
 
+#ifdef SLUICE_POSIX // signal masks and fork() are POSIX's
 BOOST_AUTO_TEST_CASE(a_helper_thread_blocks_every_signal_but_faults) {
     sluice::promise<sigset_t> mask;
     const auto note_mask = [&](std::string_view) {
@@ -99,19 +94,28 @@ BOOST_AUTO_TEST_CASE(a_limiters_deadlines_survive_a_fork) {
 }
 #endif
 
-BOOST_AUTO_TEST_CASE(a_connection_is_closed_on_exec) {
+bool is_inherited(tcp::socket& s) {
+    return fcntl(s.native_handle(), F_GETFD) != FD_CLOEXEC;
+}
+#else
+bool is_inherited(tcp::socket& s) {
+    DWORD flags = HANDLE_FLAG_INHERIT;
+    GetHandleInformation(reinterpret_cast<HANDLE>(static_cast<SOCKET>(s.native_handle())), &flags);
+    return (flags & HANDLE_FLAG_INHERIT) != 0;
+}
+#endif
+
+BOOST_AUTO_TEST_CASE(no_other_program_inherits_a_connection) {
     asio::io_context io;
     tcp::acceptor acceptor(io, {asio::ip::address_v4::loopback(), 0});
     tcp::socket client(io);
     client.connect(acceptor.local_endpoint());
     limiter sessions(io);
-    int flags = 0;
-    const auto session = [&](tcp::socket s, sluice::permit) {
-        flags = fcntl(s.native_handle(), F_GETFD), sessions.shutdown();
-    };
+    bool inherited = true;
+    const auto session = [&](tcp::socket s, sluice::permit) { inherited = is_inherited(s), sessions.shutdown(); };
     sluice::async_serve(acceptor, sessions, session, asio::detached);
     io.run();
-    BOOST_TEST(flags == FD_CLOEXEC);
+    BOOST_TEST(!inherited);
 }
 
 // Each side has its own copy of Asio's code, and so sleeps on its mutexes in its own way unless they share the statics.

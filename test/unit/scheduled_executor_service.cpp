@@ -258,11 +258,7 @@ BOOST_AUTO_TEST_CASE(every_error_is_reported_and_ends_no_other_task) {
     sluice::timer t("ticker", count_into(errors));
     t.schedule(-1s, explode).wait();
     t.schedule(0s, 1ms, explode).wait();
-    auto name = t.schedule(std::chrono::system_clock::now(), [] {
-        std::string text(16, '\0');
-        pthread_getname_np(pthread_self(), text.data(), text.size());
-        return text.substr(0, text.find('\0'));
-    });
+    auto name = t.schedule(std::chrono::system_clock::now(), own_name);
     BOOST_TEST(name.get() == "ticker");
     BOOST_TEST(errors == 2);
     CHECK_INVALID(t.schedule(0s, 0s, nothing), "period");

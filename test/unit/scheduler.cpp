@@ -151,7 +151,7 @@ BOOST_FIXTURE_TEST_CASE(the_survivors_of_a_burst_keep_their_order_and_can_be_can
 
 BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
     auto never = s.schedule(std::chrono::hours::max(), run_of());
-    auto far = s.schedule_at(std::chrono::system_clock::time_point::max(), run_of());
+    auto distant = s.schedule_at(std::chrono::system_clock::time_point::max(), run_of());
     auto past = s.schedule(std::chrono::hours::min(), [] { return 1; });
     auto wall = s.schedule_at(std::chrono::system_clock::now() + 1h, [] { return 2; });
     auto soon = s.schedule(3min, [] { return std::make_unique<int>(3); });
@@ -165,7 +165,7 @@ BOOST_FIXTURE_TEST_CASE(results_time_left_and_extreme_times, virtual_time) {
     BOOST_TEST(wall.get() == 2);
     BOOST_TEST(soon.time_left() < 0s);
     clock.advance(24h * 10'000);
-    BOOST_CHECK(far.cancel());
+    BOOST_CHECK(distant.cancel());
     clock.advance(std::chrono::hours::max());
     BOOST_CHECK(starts.empty());
     CHECK_INVALID(clock.advance(-1s), "negative");

@@ -8,6 +8,8 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/use_future.hpp>
 
+#include <filesystem>
+
 using namespace test;
 
 BOOST_AUTO_TEST_SUITE(serve_shutdown)
@@ -205,6 +207,26 @@ BOOST_AUTO_TEST_CASE(a_loop_that_starts_after_the_shutdown_still_closes) {
     }
 }
 
+// Each client that the loop goes for has been taken by another process, and yet there is always one more.
+BOOST_AUTO_TEST_CASE(it_closes_though_the_backlog_never_empties) {
+    draining_server s;
+    s.connect(1);
+    struct outrun final : sluice::detail::listener_for<tcp::acceptor, task_handler> {
+        using listener_for::listener_for;
+
+        sluice::detail::connection accept(error_code& error) override {
+            error = asio::error::would_block;
+            return sluice::detail::connection();
+        }
+    };
+    const auto source = std::make_shared<outrun>(s.acceptor, greet<tcp::socket>);
+    sluice::detail::start_serving(source, s.io.get_executor(), dispatcher_of(s.sessions));
+    s.sessions.shutdown();
+    s.run_until([&] { return !s.acceptor.is_open(); });
+    BOOST_TEST(s.sessions.is_terminated());
+}
+
+#ifdef SLUICE_LINUX_CALLS // the length of the backlog is Linux's
 BOOST_AUTO_TEST_CASE(it_takes_at_most_one_backlog_from_clients_that_keep_coming) {
     draining_server s({.limit = 1000});
     s.acceptor.listen(4);
@@ -224,6 +246,7 @@ BOOST_AUTO_TEST_CASE(it_takes_at_most_one_backlog_from_clients_that_keep_coming)
     s.run_until([&] { return !s.acceptor.is_open(); });
     BOOST_TEST(s.sessions.stats().submitted == 5U);
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(every_loop_on_the_acceptor_completes_with_success) {
     for (int round = 0; round < 30; ++round) {
@@ -262,10 +285,12 @@ BOOST_AUTO_TEST_CASE(its_handler_may_open_the_acceptor_again) {
     BOOST_TEST(!s.result.has_value());
 }
 
+#ifdef SLUICE_POSIX // local sockets are POSIX's, and Wine has none
 BOOST_AUTO_TEST_CASE(the_backlog_of_a_local_socket_is_served) {
     using local = asio::local::stream_protocol;
     sluice::io_pool loops({.loops = 2});
-    const local::endpoint address('\0' + ("sluice-backlog-" + std::to_string(getpid())));
+    const local::endpoint address(std::filesystem::temp_directory_path() / ("sluice-backlog-" + process_id()));
+    const auto removal = on_destruction([&] { std::filesystem::remove(address.path()); });
     local::acceptor acceptor(loops[0], address);
     sluice::limiter sessions(loops, {.limit = 3});
     std::deque<local::socket> clients;
@@ -281,6 +306,7 @@ BOOST_AUTO_TEST_CASE(the_backlog_of_a_local_socket_is_served) {
     for (local::socket& client : clients)
         BOOST_TEST(read_byte(client) == '!');
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(a_wait_for_termination_on_the_only_thread_is_refused) {
     sluice::io_pool loop({.loops = 1});
@@ -296,8 +322,7 @@ BOOST_AUTO_TEST_CASE(a_wait_for_termination_on_the_only_thread_is_refused) {
     BOOST_TEST(sessions.is_terminated());
 }
 
-// UBSanitizer, which comes with AddressSanitizer here, needs descriptors for its own checks.
-#ifndef SLUICE_ADDRESS_SANITIZER
+#ifdef TEST_DESCRIPTOR_LIMIT
 BOOST_AUTO_TEST_CASE(with_no_descriptors_it_takes_each_client_when_the_last_has_left) {
     for (const bool use_callback : {false, true}) {
         draining_server s({.limit = 10});
@@ -348,7 +373,11 @@ BOOST_AUTO_TEST_CASE(with_no_descriptors_it_tries_until_the_deadline) {
     s.clock.advance(10s);
     const sluice::drain_report report = s.await_report();
     BOOST_TEST(!report.clean);
+#ifdef SLUICE_LINUX_CALLS
     BOOST_TEST(report.dropped == 3U);
+#else // the system may not count the backlog
+    BOOST_TEST(report.dropped >= 1U);
+#endif
     BOOST_TEST(s.await_end() == error_code());
     BOOST_TEST(!s.acceptor.is_open());
 }

@@ -1,5 +1,6 @@
 // What programs come to rely on in Asio's scheduler, though it is not promised. Each case runs on both pools.
 
+#include "support/socket_pair.hpp"
 #include "support/support.hpp"
 
 #include <sluice/thread_pool.hpp>
@@ -8,8 +9,6 @@
 #include <boost/asio/defer.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/local/connect_pair.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -18,15 +17,11 @@
 
 #include "support/plain_adaptor.hpp"
 
-#include <spawn.h>
-#include <sys/wait.h>
-
 using namespace test;
 
 BOOST_AUTO_TEST_SUITE(swap_order)
 
 using pools = std::tuple<asio::thread_pool, sluice::thread_pool>;
-using socket_type = asio::local::stream_protocol::socket;
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(tasks_may_wait_for_their_turn_to_write, Pool, pools) {
     std::mutex mutex;
@@ -111,10 +106,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_cancelled_operation_completes_before_a_later_pos
         timer.cancel();
         asio::post(pool, order.adding(3));
 
-        socket_type a(pool);
-        socket_type b(pool);
-        asio::local::connect_pair(a, b);
-        a.async_wait(socket_type::wait_read, [&](error_code) { order.add(4); });
+        paired_socket a(pool);
+        paired_socket b(pool);
+        connect_sockets(a, b);
+        a.async_wait(paired_socket::wait_read, [&](error_code) { order.add(4); });
         a.close();
         asio::post(pool, order.adding(5));
         pool.join();
@@ -124,9 +119,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_cancelled_operation_completes_before_a_later_pos
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_handler_may_block_on_an_operation_that_it_began, Pool, pools) {
     Pool pool(2);
-    socket_type a(pool);
-    socket_type b(pool);
-    asio::local::connect_pair(a, b);
+    paired_socket a(pool);
+    paired_socket b(pool);
+    connect_sockets(a, b);
     const auto write = [&] { return a.async_write_some(asio::buffer("x", 1), asio::use_future).get(); };
     BOOST_CHECK_EQUAL(asio::post(pool, asio::use_future(write)).get(), 1U);
 }
@@ -204,16 +199,8 @@ BOOST_AUTO_TEST_CASE(exits_in_a_strand, *boost::unit_test::disabled()) {
 }
 
 BOOST_AUTO_TEST_CASE(exit_in_a_strand_of_a_static_pool_exits) {
-    std::string filter = "--run_test=swap_order/exits_in_a_strand";
-    std::string quiet = "--log_level=nothing";
-    const std::array<char*, 4> arguments{boost::unit_test::framework::master_test_suite().argv[0], filter.data(),
-                                         quiet.data(), nullptr};
-    pid_t child = 0;
-    BOOST_REQUIRE_EQUAL(posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ), 0);
-    int status = 0;
-    waitpid(child, &status, 0);
-    BOOST_REQUIRE(WIFEXITED(status));
-    BOOST_CHECK_EQUAL(WEXITSTATUS(status), 42);
+    const std::string self = boost::unit_test::framework::master_test_suite().argv[0];
+    BOOST_CHECK_EQUAL(run_program({self, "--run_test=swap_order/exits_in_a_strand", "--log_level=nothing"}), 42);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

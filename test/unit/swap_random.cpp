@@ -1,5 +1,6 @@
 // Seeded random programs, run on asio::thread_pool and on sluice::thread_pool.
 
+#include "support/socket_pair.hpp"
 #include "support/support.hpp"
 
 #include <sluice/thread_pool.hpp>
@@ -7,8 +8,6 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/defer.hpp>
 #include <boost/asio/detached.hpp>
-#include <boost/asio/local/connect_pair.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -29,7 +28,7 @@ template <class Pool>
 class random_program {
 public:
     random_program(unsigned seed, std::size_t threads) : pool_(threads), random_(seed), has_one_thread_(threads == 1) {
-        asio::local::connect_pair(writer_, reader_);
+        connect_sockets(writer_, reader_);
         asio::post(pool_, [this] { act(8); });
         pool_.join();
     }
@@ -134,8 +133,8 @@ private:
     Pool pool_;
     std::array<asio::strand<typename Pool::executor_type>, 2> strands_{asio::make_strand(pool_),
                                                                        asio::make_strand(pool_)};
-    asio::local::stream_protocol::socket writer_{pool_};
-    asio::local::stream_protocol::socket reader_{pool_};
+    paired_socket writer_{pool_};
+    paired_socket reader_{pool_};
     std::recursive_mutex mutex_; // guards the rest, and the public fields
     std::deque<asio::steady_timer> timers_;
     std::set<int> waiting_;

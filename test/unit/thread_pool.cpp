@@ -114,14 +114,7 @@ BOOST_AUTO_TEST_CASE(a_completion_may_destroy_the_pool) {
 BOOST_AUTO_TEST_CASE(options_reach_the_threads) {
     constexpr std::size_t stack_size = 40 << 20; // well above the usual 8 MB
     journal<std::string> steps;
-    const auto own_stack_size = [] {
-        pthread_attr_t attributes;
-        std::size_t size = 0;
-        pthread_getattr_np(pthread_self(), &attributes);
-        pthread_attr_getstacksize(&attributes, &size);
-        pthread_attr_destroy(&attributes);
-        return size;
-    };
+
     sluice::thread_pool pool({.name = "cpu",
                               .threads = 1,
                               .on_error = [&](const std::exception_ptr&) { steps.add("error"); },

@@ -2,12 +2,8 @@
 
 #include "support/support.hpp"
 
-#include <sluice/available_cpus.hpp>
-
 #include <cmath>
 #include <set>
-
-#include <sched.h>
 
 using namespace test;
 
@@ -89,17 +85,6 @@ BOOST_AUTO_TEST_CASE(a_task_takes_large_aligned_and_move_only_callables) {
     sluice::task(
         [&ok, p = std::make_unique<int>(7)](const std::stop_token& s) { ok = *p == 7 && !s.stop_possible(); })();
     BOOST_CHECK(ok);
-}
-
-BOOST_AUTO_TEST_CASE(available_cpus_honours_affinity) {
-    std::size_t pinned = 0;
-    std::thread([&] {
-        cpu_set_t one{};
-        CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
-        sched_setaffinity(0, sizeof one, &one);
-        pinned = sluice::available_cpus();
-    }).join();
-    BOOST_CHECK_EQUAL(pinned, 1U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

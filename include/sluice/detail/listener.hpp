@@ -2,6 +2,7 @@
 
 // The part of async_serve that depends on the types of its acceptor and its handler.
 
+#include <sluice/detail/asio/native_socket.hpp>
 #include <sluice/detail/make_job.hpp>
 #include <sluice/permit.hpp>
 
@@ -29,7 +30,7 @@ concept callback_handler =
 // not exist until the task starts.
 class SLUICE_DECL connection {
 public:
-    explicit connection(int descriptor = -1) noexcept : descriptor_(descriptor) {}
+    explicit connection(std::intptr_t descriptor = -1) noexcept : descriptor_(descriptor) {}
     connection(connection&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
     ~connection();
 
@@ -38,13 +39,13 @@ public:
 
     template <class Protocol>
     typename Protocol::socket to_socket(const boost::asio::any_io_executor& executor, const Protocol& protocol) {
-        typename Protocol::socket socket(executor, protocol, descriptor_);
+        typename Protocol::socket socket(executor, protocol, static_cast<native_socket>(descriptor_));
         descriptor_ = -1;
         return socket;
     }
 
 private:
-    int descriptor_;
+    std::intptr_t descriptor_;
 };
 
 // An acceptor and a handler. The connections share it, and use only the handler, since they may outlive the acceptor.
@@ -60,7 +61,7 @@ public:
     // These are called one at a time, on the acceptor's executor.
     virtual void close() noexcept = 0;
     virtual bool is_open() const = 0;
-    virtual int native_handle() = 0;
+    virtual std::intptr_t native_handle() = 0;
     virtual void prepare(boost::system::error_code& error) = 0;
     virtual void async_wait(boost::asio::socket_base::wait_type what, wait_handler handler) = 0;
     // It never blocks. Asio's own accept would, after an aborted connection, unless the acceptor's options are changed.
@@ -88,7 +89,9 @@ private:
     }
 
     bool is_open() const override { return acceptor_.is_open(); }
-    int native_handle() override { return acceptor_.native_handle(); }
+    std::intptr_t native_handle() override {
+        return static_cast<std::intptr_t>(static_cast<native_socket>(acceptor_.native_handle()));
+    }
 
     void prepare(boost::system::error_code& error) override {
         endpoint_ = acceptor_.local_endpoint(error);

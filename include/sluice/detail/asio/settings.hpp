@@ -34,7 +34,9 @@
     FLAG(BOOST_ASIO_HAS_EPOLL)                                                                                         \
     FLAG(BOOST_ASIO_HAS_EVENTFD)                                                                                       \
     FLAG(BOOST_ASIO_HAS_FUTEX)                                                                                         \
+    FLAG(BOOST_ASIO_HAS_IOCP)                                                                                          \
     FLAG(BOOST_ASIO_HAS_IO_URING)                                                                                      \
+    FLAG(BOOST_ASIO_HAS_KQUEUE)                                                                                        \
     FLAG(BOOST_ASIO_HAS_STD_ATOMIC_WAIT)                                                                               \
     FLAG(BOOST_ASIO_HAS_THREADS)                                                                                       \
     FLAG(BOOST_ASIO_HAS_THREAD_KEYWORD_EXTENSION)                                                                      \

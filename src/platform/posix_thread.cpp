@@ -1,52 +1,71 @@
-#ifdef __linux__
+#include "platform/system.hpp"
+
+#ifdef SLUICE_POSIX
 
 #include "platform/thread.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <climits>
 #include <csignal>
+#include <cstring>
 #include <memory>
 #include <system_error>
 
 #include <pthread.h>
 #include <unistd.h>
+#ifdef SLUICE_FREEBSD
+#include <pthread_np.h>
+#endif
 
 namespace sluice::detail::platform {
 namespace {
 
-// Linux keeps 15 bytes. A longer name loses its middle, since the number at its end tells the workers apart.
-void set_name(pthread_t thread, std::string_view name) noexcept {
-    std::array<char, 16> text{};
-    const std::size_t dash = name.rfind('-');
-    const std::string_view number = dash != name.npos && name.size() - dash < 8 ? name.substr(dash) : "";
-    std::size_t head = std::min(name.size(), text.size() - 1) - number.size();
-    while (head > 0 && head < name.size() && (name[head] & 0xC0) == 0x80) // not in the middle of a UTF-8 character
-        --head;
-    number.copy(text.data() + name.copy(text.data(), head), number.size());
-    pthread_setname_np(thread, text.data());
+struct thread_start {
+    thread_name name;
+    std::function<void()> body;
+};
+
+// macOS lets a thread name only itself.
+void* run_thread(void* argument) {
+    const std::unique_ptr<thread_start> start(static_cast<thread_start*>(argument));
+    name_this_thread(start->name.data());
+    start->body();
+    return nullptr;
+}
+
+// macOS refuses a size that is not a whole number of pages.
+int set_stack_size(pthread_attr_t& attributes, std::size_t size) noexcept {
+    if (size == 0) {
+        pthread_attr_getstacksize(&attributes, &size);
+        size = std::max(size, least_default_stack_size);
+    }
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    return pthread_attr_setstacksize(&attributes, std::max(size, (size + page - 1) / page * page));
+}
+
+signal_mask to_mask(const sigset_t& signals) noexcept {
+    static_assert(sizeof signals <= sizeof(signal_mask));
+    signal_mask mask{};
+    std::memcpy(mask.data(), &signals, sizeof signals);
+    return mask;
 }
 
 } // namespace
 
 thread_handle start_thread(std::string_view name, std::size_t stack_size, std::function<void()> body) {
-    using function = std::function<void()>;
-    auto argument = std::make_unique<function>(std::move(body));
-    const auto entry = [](void* p) -> void* {
-        (*std::unique_ptr<function>(static_cast<function*>(p)))();
-        return nullptr;
-    };
+    auto start = std::make_unique<thread_start>(thread_start{shortened(name), std::move(body)});
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    if (stack_size != 0)
-        pthread_attr_setstacksize(&attributes, stack_size);
     pthread_t thread{};
-    const int error = pthread_create(&thread, &attributes, entry, argument.get());
+    int error = set_stack_size(attributes, stack_size);
+    if (error == 0)
+        error = pthread_create(&thread, &attributes, run_thread, start.get());
     pthread_attr_destroy(&attributes);
     if (error != 0)
         throw std::system_error(error, std::generic_category(), "sluice: a thread could not start");
-    static_cast<void>(argument.release()); // the thread owns it now
-    set_name(thread, name);
+    static_cast<void>(start.release()); // the thread owns it now
     return std::bit_cast<thread_handle>(thread);
 }
 
@@ -54,8 +73,8 @@ std::size_t least_stack_size() noexcept {
     return static_cast<std::size_t>(PTHREAD_STACK_MIN);
 }
 
-thread_handle this_thread() noexcept {
-    return std::bit_cast<thread_handle>(pthread_self());
+bool is_this_thread(thread_handle thread) noexcept {
+    return pthread_equal(std::bit_cast<pthread_t>(thread), pthread_self()) != 0;
 }
 
 void join(thread_handle thread) noexcept {
@@ -73,7 +92,13 @@ thread_name name_of_this_thread() noexcept {
 }
 
 void name_this_thread(std::string_view name) noexcept {
-    set_name(pthread_self(), name);
+#if defined(SLUICE_MACOS)
+    pthread_setname_np(shortened(name).data());
+#elif defined(SLUICE_FREEBSD)
+    pthread_setname_np(pthread_self(), shortened(name, 19).data());
+#else
+    pthread_setname_np(pthread_self(), shortened(name, 15).data());
+#endif
 }
 
 bool call_at_thread_end(void (*f)() noexcept) noexcept {
@@ -91,24 +116,37 @@ bool call_at_thread_end(void (*f)() noexcept) noexcept {
 }
 
 std::optional<stack_range> stack_of_this_thread() noexcept {
+#ifdef SLUICE_MACOS
+    const std::size_t size = pthread_get_stacksize_np(pthread_self());
+    return stack_range{reinterpret_cast<std::uintptr_t>(pthread_get_stackaddr_np(pthread_self())) - size, size};
+#else
     pthread_attr_t attributes;
+#ifdef SLUICE_FREEBSD
+    if (pthread_attr_init(&attributes) != 0)
+        return std::nullopt;
+    const bool is_known = pthread_attr_get_np(pthread_self(), &attributes) == 0;
+#else
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
         return std::nullopt;
+    constexpr bool is_known = true;
+#endif
     void* bottom = nullptr;
     std::size_t size = 0;
     pthread_attr_getstack(&attributes, &bottom, &size);
     pthread_attr_destroy(&attributes);
-    return stack_range{reinterpret_cast<std::uintptr_t>(bottom), size};
+    return is_known ? std::optional(stack_range{reinterpret_cast<std::uintptr_t>(bottom), size}) : std::nullopt;
+#endif
 }
 
 signal_mask blocked_signals() noexcept {
     sigset_t blocked{};
     pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
-    return std::bit_cast<signal_mask>(blocked);
+    return to_mask(blocked);
 }
 
 void set_blocked_signals(const signal_mask& blocked) noexcept {
-    const auto native = std::bit_cast<sigset_t>(blocked);
+    sigset_t native;
+    std::memcpy(&native, blocked.data(), sizeof native);
     pthread_sigmask(SIG_SETMASK, &native, nullptr);
 }
 
@@ -117,7 +155,7 @@ signal_mask all_signals_but_faults() noexcept {
     sigfillset(&all);
     for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
         sigdelset(&all, fault);
-    return std::bit_cast<signal_mask>(all);
+    return to_mask(all);
 }
 
 std::uint64_t process_id() noexcept {
