@@ -13,18 +13,39 @@ endif()
 
 find_package(Threads REQUIRED)
 sluice_find_boost(boost_version 1.81)
-if(NOT TARGET Boost::headers OR (boost_version AND boost_version VERSION_LESS 1.81))
+sluice_boost_targets(boost_targets)
+if(NOT boost_targets OR (boost_version AND boost_version VERSION_LESS 1.81))
     message(FATAL_ERROR "Sluice needs Boost 1.81 or later: install it, or set BOOST_ROOT.")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
-add_library(sluice ${sources})
+if(WIN32) # a DLL would have its own copy of Asio's thread-local state
+    add_library(sluice STATIC ${sources})
+else()
+    add_library(sluice ${sources})
+endif()
 add_library(sluice::sluice ALIAS sluice)
 target_compile_features(sluice PUBLIC cxx_std_20)
 target_compile_definitions(sluice PRIVATE $<$<BOOL:${SLUICE_PORTABLE_DRIVER}>:SLUICE_PORTABLE_DRIVER>)
 target_include_directories(sluice PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
-target_link_libraries(sluice PUBLIC Boost::headers Threads::Threads)
-target_link_options(sluice PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
+# An installed copy gets its Boost from the project that finds it.
+target_link_libraries(sluice PUBLIC "$<BUILD_INTERFACE:${boost_targets}>" Threads::Threads)
+if(WIN32)
+    target_link_libraries(sluice PUBLIC ws2_32 mswsock synchronization)
+    set(SLUICE_PC_LIBRARIES "-lws2_32 -lmswsock -lsynchronization")
+endif()
+if(MSVC)
+    target_compile_options(sluice PUBLIC /Zc:__cplusplus PRIVATE /bigobj)
+elseif(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(sluice PRIVATE -Wa,-mbig-obj)
+    if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13) # see detail/compiler.hpp
+        target_compile_definitions(sluice PUBLIC _GLIBCXX_USE_POSIX_SEMAPHORE)
+        set(SLUICE_PC_DEFINES -D_GLIBCXX_USE_POSIX_SEMAPHORE)
+    endif()
+endif()
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF) # no other linker takes a version script
+    target_link_options(sluice PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
+endif()
 set_target_properties(sluice PROPERTIES
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
@@ -49,7 +70,7 @@ if(SLUICE_INSTALL)
     install(FILES ${PROJECT_BINARY_DIR}/sluice.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_SYSTEM_NAME STREQUAL Linux)
     set(CPACK_GENERATOR DEB)
     set(CPACK_PACKAGE_CONTACT "The Sluice maintainers")
     set(CPACK_DEBIAN_PACKAGE_NAME libsluice-dev)

@@ -1,12 +1,19 @@
-# Sourced by the other scripts. It moves to the project's root, and makes sure of g++, Boost 1.81 or later, and b2.
+# Sourced by the other scripts. It moves to the project's root, and makes sure of a compiler, Boost 1.81 or later, and b2.
+# On Debian 12 it fetches what is missing. Anywhere else it says what to install.
 # Debian's Boost 1.81 conflicts with its default 1.74, so it is unpacked into .deps, not installed.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 deps=$PWD/.deps
+lacking=
 
-# Installs those of the Debian packages that are missing. It never removes one.
+is_debian_12() {
+    command -v apt-get >/dev/null && grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release
+}
+
+# Installs those of the Debian packages that are missing. It never removes one. Elsewhere it trusts that they are there.
 install_packages() {
     local package missing=() as_root=()
+    is_debian_12 || return 0
     for package; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
     done
@@ -33,26 +40,63 @@ unpack_packages() {
     rm -rf "$apt"
 }
 
+# conda_packages NAME PACKAGE...: installs packages of conda-forge's into .deps/NAME, once. It needs micromamba.
+conda_packages() {
+    [[ -d $deps/$1/conda-meta ]] || micromamba create -y -q -p "$deps/$1" -c conda-forge "${@:2}" >&2
+}
+
+# need WHAT PACKAGE TEST...: if TEST fails, installs the Debian package, or else notes WHAT for stop_if_lacking.
+need() {
+    "${@:3}" >/dev/null 2>&1 && return 0
+    if is_debian_12; then install_packages "$2"; else lacks "$1"; fi
+}
+
+lacks() {
+    lacking+="  - $1"$'\n'
+}
+
+stop_if_lacking() {
+    [[ -z $lacking ]] && return 0
+    printf 'Please install these, and run %s again:\n%s' "$0" "$lacking" >&2
+    exit 1
+}
+
 # Whether the compiler, with these options, finds a Boost that is new enough.
 has_boost() {
     printf '#include <boost/version.hpp>\n#if BOOST_VERSION < 108100\n#error\n#endif\n' |
-        g++ "$@" -x c++ -fsyntax-only - 2>/dev/null
+        "$compiler" "$@" -x c++ -fsyntax-only - 2>/dev/null
 }
 
-command -v g++ >/dev/null || install_packages g++
+((BASH_VERSINFO[0] >= 5)) || lacks "bash 5 or later"
+need "GNU coreutils, first on the PATH" coreutils bash -c 'nproc && timeout 1 realpath -e .'
+
+# It chooses as project-config.jam does.
+if is_debian_12; then command -v g++ >/dev/null || install_packages g++; fi
+compiler=clang++
+[[ $OSTYPE != darwin* ]] && command -v g++ >/dev/null && compiler=g++
+command -v $compiler >/dev/null || lacks "a compiler for C++20: g++ 12 or later, or clang++ 14 or later"
 
 if [[ -n ${BOOST_ROOT:-} ]] && ! has_boost -nostdinc -I "$BOOST_ROOT/include" -I "$BOOST_ROOT"; then
     echo "BOOST_ROOT ($BOOST_ROOT) does not hold Boost 1.81 or later, so it is not used." >&2
     unset BOOST_ROOT
 fi
 if [[ -z ${BOOST_ROOT:-} ]] && ! has_boost; then
-    unpack_packages boost libboost1.81-dev libboost-context1.81-dev
-    export BOOST_ROOT=$deps/boost/usr
+    if is_debian_12; then
+        unpack_packages boost libboost1.81-dev libboost-context1.81-dev
+        export BOOST_ROOT=$deps/boost/usr
+    else
+        lacks "the headers of Boost 1.81 or later; set BOOST_ROOT if the compiler does not find them by itself"
+    fi
 fi
 boost_include=${BOOST_ROOT:-/usr}
 [[ -d $boost_include/include/boost ]] && boost_include+=/include
 
 if ! b2 -v 2>/dev/null | grep -qE 'Version (4\.(9|[1-9][0-9])|[5-9]\.)'; then
-    unpack_packages b2 libboost1.81-tools-dev
-    export PATH=$deps/b2/usr/bin:$PATH BOOST_BUILD_PATH=$deps/b2/usr/share/b2/src/kernel
+    if is_debian_12; then
+        unpack_packages b2 libboost1.81-tools-dev
+        export PATH=$deps/b2/usr/bin:$PATH BOOST_BUILD_PATH=$deps/b2/usr/share/b2/src/kernel
+    else
+        lacks "b2 4.9 or later, which is often packaged as boost-build"
+    fi
 fi
+stop_if_lacking

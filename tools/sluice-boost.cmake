@@ -7,9 +7,48 @@ function(sluice_boost_headers_in result)
     set(${result} "${sluice_headers}" PARENT_SCOPE)
 endfunction()
 
-# Makes sure of the target Boost::headers, and sets `version` to its version, such as 1.81.0. That is empty if there is
-# no Boost, or if the enclosing project made the target in a way that hides it. Further arguments go to find_package.
+# Sets `result` to whether Boost is a part of this build. Each of its libraries then has a folder of headers and a target
+# of its own, and Boost::headers has none.
+function(sluice_boost_is_subproject result)
+    set(imported TRUE)
+    if(TARGET Boost::config)
+        get_target_property(imported Boost::config IMPORTED)
+    endif()
+    if(imported)
+        set(${result} FALSE PARENT_SCOPE)
+    else()
+        set(${result} TRUE PARENT_SCOPE)
+    endif()
+endfunction()
+
+# Sets `targets` to those that give Sluice its Boost. It is empty if there is no Boost.
+function(sluice_boost_targets targets)
+    set(found "")
+    sluice_boost_is_subproject(is_subproject)
+    if(is_subproject)
+        set(libraries asio assert config container conversion intrusive lockfree smart_ptr system)
+        foreach(library IN LISTS libraries)
+            if(NOT TARGET Boost::${library})
+                message(FATAL_ERROR "Sluice needs Boost::${library}. Add these to BOOST_INCLUDE_LIBRARIES: ${libraries}")
+            endif()
+            list(APPEND found Boost::${library})
+        endforeach()
+    elseif(TARGET Boost::headers)
+        set(found Boost::headers)
+    endif()
+    set(${targets} "${found}" PARENT_SCOPE)
+endfunction()
+
+# Makes sure of a Boost, and sets `version` to its version, such as 1.81.0. That is empty if there is no Boost, or if the
+# enclosing project made its target in a way that hides it. Further arguments go to find_package.
 function(sluice_find_boost version)
+    sluice_boost_is_subproject(is_subproject)
+    if(is_subproject)
+        sluice_boost_version_of(Boost::config found)
+        set(${version} "${found}" PARENT_SCOPE)
+        return()
+    endif()
+
     # find_package prefers any BoostConfig.cmake, the system's too, to a root that holds only headers.
     set(roots ${Boost_ROOT} ${BOOST_ROOT} ${Boost_INCLUDE_DIR} $ENV{Boost_ROOT} $ENV{BOOST_ROOT})
     list(FILTER roots EXCLUDE REGEX "-NOTFOUND$")
@@ -27,9 +66,15 @@ function(sluice_find_boost version)
         find_package(Boost ${ARGN} QUIET)
     endif()
 
+    sluice_boost_version_of(Boost::headers found)
+    set(${version} "${found}" PARENT_SCOPE)
+endfunction()
+
+# Sets `version` to that of the Boost in a target's include folders, or to nothing.
+function(sluice_boost_version_of target version)
     set(${version} "" PARENT_SCOPE)
-    if(TARGET Boost::headers)
-        get_target_property(folders Boost::headers INTERFACE_INCLUDE_DIRECTORIES)
+    if(TARGET ${target})
+        get_target_property(folders ${target} INTERFACE_INCLUDE_DIRECTORIES)
         string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" folders "${folders}")
         sluice_boost_headers_in(headers ${folders})
         if(headers)

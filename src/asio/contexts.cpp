@@ -84,6 +84,17 @@ std::function<bool()> stop_test(asio::execution_context& context) {
     return test ? test : stop_test_of<asio::detail::io_context_impl>(context);
 }
 
+std::size_t run_until_stopped(asio::io_context& io) {
+#ifdef BOOST_ASIO_HAS_IOCP // where a stop waits its turn behind the handlers
+    std::size_t handlers = 0;
+    while (!io.stopped() && io.run_one() > 0)
+        handlers += handlers < SIZE_MAX;
+    return handlers;
+#else
+    return io.run();
+#endif
+}
+
 // The marker is the first base because it stays in the queue until the io_context is destroyed.
 class closable_loop::marked_context : public queue_marker, public asio::io_context {
 public:

@@ -27,6 +27,9 @@ bool is_system_thread();
 // A function that says whether an io_context or an asio::thread_pool has stopped. For any other context it is empty.
 std::function<bool()> stop_test(boost::asio::execution_context& context);
 
+// As io.run(), but on every system it starts no handler once the context has been stopped.
+std::size_t run_until_stopped(boost::asio::io_context& io);
+
 // An io_context whose handlers can be destroyed before it is.
 class closable_loop {
 public:
@@ -35,6 +38,7 @@ public:
 
     boost::asio::io_context& context() const noexcept { return *context_; }
     // Destroys the handlers, and leaves the services alive. An operation that starts later goes straight to the queue.
+    // What their destructors post may be left for the next call.
     void discard_handlers() noexcept;
     // Whether anything has been queued since then. On Windows, whether the context still has any work.
     bool may_have_handlers() const noexcept;

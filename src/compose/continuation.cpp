@@ -20,8 +20,11 @@ public:
     ~continuation() override { release_executor(); }
 
     void begin(input_reader reader) noexcept {
-        if (!context_->add(*this))
+        if (!context_->add(*this)) {
+            is_executor_taken_.store(true);
+            executor_.~any_io_executor(); // the context may be shutting down, but the caller is still using it
             result().lose_executor();
+        }
         input_.hold(reader);
         input_.wait(*this);
         watch_result();
@@ -29,12 +32,15 @@ public:
 
 private:
     // Calls `use` and then destroys the executor, unless another thread has done so. Its context waits for both.
+    //
+    // The executor is taken only under a pass, and the context's end takes it before passes are refused. So it is never
+    // left as work on the context, whose destructor on Windows would wait for that for ever.
     template <class Use>
     void with_executor(Use use) noexcept {
-        if (is_executor_taken_.load() || is_executor_taken_.exchange(true))
+        if (is_executor_taken_.load())
             return;
         const call_guard::pass alive(context_->executor_guard());
-        if (!alive) // destroying it would touch a context that has gone
+        if (!alive || is_executor_taken_.exchange(true))
             return;
         const on_exit destroy([this] { executor_.~any_io_executor(); });
         use(executor_);
@@ -66,8 +72,8 @@ private:
     }
 
     void on_result_finished() noexcept override {
-        context_->remove(*this);
         release_executor();
+        context_->remove(*this);
         release(input_);
     }
 

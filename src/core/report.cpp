@@ -44,6 +44,10 @@ void report(const error_handler& handler, std::string_view source, std::exceptio
     }
 }
 
+void warn(std::string_view source, const char* problem) noexcept {
+    print(source, problem);
+}
+
 void fail(std::string_view source, const char* problem) noexcept {
     print(source, problem);
     std::abort();

@@ -26,6 +26,8 @@ void call_hook(const error_handler& handler, std::string_view source, const Hook
     }
 }
 
+// Prints a line to stderr.
+void warn(std::string_view source, const char* problem) noexcept;
 // For a misuse in a destructor, which can neither carry on nor throw.
 [[noreturn]] void fail(std::string_view source, const char* problem) noexcept;
 

@@ -117,9 +117,10 @@ stack_state current_stack_state() noexcept {
     return free >= usable / 2 ? stack_state::roomy : stack_state::deep;
 }
 
-// exit() destroys the calling thread's thread_local objects before any static one.
 void watch_for_exit() noexcept {
-    thread_local const on_exit note([] { has_begun_to_exit = true; });
+    if constexpr (platform::exit_begins_with_thread_locals) {
+        thread_local const on_exit note([] { has_begun_to_exit = true; });
+    }
 }
 
 bool is_exiting() noexcept {

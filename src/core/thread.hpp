@@ -61,7 +61,8 @@ enum class stack_state {
 
 stack_state current_stack_state() noexcept;
 
-// On a thread that has called the first, the second says whether it is now inside std::exit().
+// On a thread that has called the first, the second says whether it is now inside std::exit(). It is always false
+// without platform::exit_begins_with_thread_locals.
 void watch_for_exit() noexcept;
 bool is_exiting() noexcept;
 

@@ -2,8 +2,7 @@
 
 #include "core/report.hpp"
 
-#include <boost/locale/utf.hpp>
-
+#include <bit>
 #include <charconv>
 #include <set>
 
@@ -12,20 +11,38 @@ namespace {
 
 constexpr const char* replacement_character = "\xEF\xBF\xBD";
 
+// The length of the UTF-8 character at the start of `text`, or 0 if there is none. Boost's decoders are in compiled
+// libraries, which a package manager would then have to build.
+std::size_t character_length(std::string_view text) noexcept {
+    const auto lead = static_cast<unsigned char>(text[0]);
+    const auto length = static_cast<std::size_t>(std::countl_one(lead));
+    if (length == 0)
+        return 1;
+    if (length == 1 || length > std::min<std::size_t>(4, text.size()))
+        return 0;
+    std::uint32_t code = lead & (0x7FU >> length);
+    for (const char next : text.substr(1, length - 1)) {
+        if ((next & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | static_cast<std::uint32_t>(next & 0x3F);
+    }
+    const std::uint32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+    const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
 // The format escapes three characters and must be valid UTF-8, so a stray byte becomes U+FFFD.
 std::string label_value(std::string_view name) {
     std::string label;
-    for (const char *at = name.data(), *end = at + name.size(); at != end;) {
-        const char* const first = at;
-        const auto code = boost::locale::utf::utf_traits<char>::decode(at, end);
-        if (code == boost::locale::utf::illegal || code == boost::locale::utf::incomplete) {
+    while (!name.empty()) {
+        const std::size_t length = character_length(name);
+        if (length == 0)
             label += replacement_character;
-            at = first + 1;
-        } else if (code == '"' || code == '\\' || code == '\n') {
-            label += {'\\', code == '\n' ? 'n' : *first};
-        } else {
-            label.append(first, at);
-        }
+        else if (const char c = name[0]; c == '"' || c == '\\' || c == '\n')
+            label += {'\\', c == '\n' ? 'n' : c};
+        else
+            label += name.substr(0, length);
+        name.remove_prefix(std::max<std::size_t>(length, 1));
     }
     return label;
 }

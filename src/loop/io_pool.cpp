@@ -133,7 +133,7 @@ private:
             probes_run = 0;
             std::size_t handlers = 0;
             bool threw = false;
-            while (!attempt([&] { handlers = loops_[loop].run(); }))
+            while (!attempt([&] { handlers = run_until_stopped(loops_[loop]); }))
                 threw = true;
             running = await_restart(loop, threw || handlers > probes_run);
         }

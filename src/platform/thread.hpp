@@ -2,6 +2,8 @@
 
 // The system's threads and processes.
 
+#include "platform/system.hpp"
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -36,6 +38,14 @@ thread_name shortened(std::string_view name, std::size_t limit = std::tuple_size
 // Has the calling thread call `f` as it ends, while its thread_local variables exist; every call must pass the same
 // one. It returns false if it cannot, where registering a thread_local's destructor would abort the process.
 bool call_at_thread_end(void (*f)() noexcept) noexcept;
+
+// Whether exit() destroys its thread's thread_local objects before any static one, as the standard says. With musl and
+// with MinGW it does not.
+#if defined(__GLIBC__) || defined(SLUICE_MACOS) || defined(SLUICE_FREEBSD)
+inline constexpr bool exit_begins_with_thread_locals = true;
+#else
+inline constexpr bool exit_begins_with_thread_locals = false;
+#endif
 
 struct stack_range {
     std::uintptr_t bottom;

@@ -252,7 +252,11 @@ void run_to_end(job& j, const task_context* context, run_observer& observer) {
     const auto loop = std::make_shared<private_loop>();
     asio::io_context& io = loop->loop.context();
     const boost::intrusive_ptr<coroutine_run> run(new coroutine_run(j, io.get_executor(), observer));
-    const on_exit destroy_handlers([&] { loop->loop.discard_handlers(); });
+    const on_exit destroy_handlers([&] {
+        do // a coroutine that loses its operation posts its own destruction
+            loop->loop.discard_handlers();
+        while (run->has_turn());
+    });
     run->own_context(loop);
     run->launch(context, nullptr);
     while (!run->has_ended() && !io.stopped()) { // if the task stops it, the shutdown ends the task

@@ -35,6 +35,12 @@ public:
     // Whether the calling thread is inside a handler of any serial_queue.
     static bool is_inside_any() noexcept { return innermost_turn != nullptr; }
 
+    // Whether it is running, or waits in the inner executor to do so.
+    bool has_turn() noexcept {
+        const std::lock_guard lock(lock_);
+        return has_turn_;
+    }
+
     template <class F>
     void post(F&& f) {
         push(std::make_unique<handler_for<std::decay_t<F>>>(std::forward<F>(f)), false);

@@ -54,8 +54,12 @@ bool engine::orphan_this_worker() noexcept {
         return false;
     if (io_->is_collecting_here()) // the caller is a thread factory or an error handler, and the reactor is in use
         fail(name_, "a pool cannot be destroyed while it is queueing its I/O completions");
-    if (in_strand() && !is_exiting()) // when the handler returned, the strand would use the pool's destroyed services
-        fail(name_, "a pool cannot be destroyed inside one of its own strands");
+    if (in_strand() && !is_exiting()) { // when the handler returned, the strand would use the pool's destroyed services
+        constexpr const char* problem = "a pool cannot be destroyed inside one of its own strands, except by exit()";
+        if (platform::exit_begins_with_thread_locals)
+            fail(name_, problem);
+        warn(name_, problem); // this may be exit() after all
+    }
     io_->end_handler();
     return this_worker_binding.self->orphaned = true;
 }

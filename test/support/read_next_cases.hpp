@@ -38,8 +38,7 @@ struct read_next_cases {
             check_fails_after(30s, sluice::errc::timed_out);
         }
         start(0s);
-        BOOST_TEST(!is_pending());
-        BOOST_TEST(error == sluice::errc::timed_out);
+        BOOST_TEST(await_error() == sluice::errc::timed_out);
         check_still_works();
     }
 
@@ -48,8 +47,7 @@ struct read_next_cases {
         clock.advance(1h);
         BOOST_TEST(is_pending());
         sessions.shutdown();
-        BOOST_TEST(!is_pending());
-        BOOST_TEST(error == sluice::errc::shut_down);
+        BOOST_TEST(await_error() == sluice::errc::shut_down);
 
         start(30s);
         check_fails_after(1s, sluice::errc::shut_down);
@@ -58,8 +56,7 @@ struct read_next_cases {
         check_still_works();
         start(30s);
         sessions.shutdown_now();
-        BOOST_TEST(!is_pending());
-        BOOST_TEST(error == sluice::errc::shut_down);
+        BOOST_TEST(await_error() == sluice::errc::shut_down);
     }
 
     void a_drain_ends_it() {
@@ -105,8 +102,7 @@ struct read_next_cases {
         for (const auto type : {asio::cancellation_type::terminal, asio::cancellation_type::total}) {
             start(30s);
             cancel.emit(type);
-            BOOST_TEST(!is_pending());
-            BOOST_TEST(error == error_code(asio::error::operation_aborted));
+            BOOST_TEST(await_error() == error_code(asio::error::operation_aborted));
             cancel.emit(type);
             check_still_works();
         }
@@ -133,12 +129,20 @@ struct read_next_cases {
 
     void send(const std::string& text) {
         asio::write(link.client, asio::buffer(text));
+#ifndef BOOST_ASIO_HAS_IOCP // where the kernel gives it straight to a pending read
         await([&] { return link.socket().available() >= text.size(); });
+#endif
     }
 
     bool is_pending() {
         io.poll();
         return completions == 0;
+    }
+
+    // The clock stands still, so only what has happened already can end the read.
+    error_code await_error() {
+        await_text();
+        return error;
     }
 
     std::string await_text() {
@@ -151,8 +155,7 @@ struct read_next_cases {
         clock.advance(wait - 1ns);
         BOOST_TEST(is_pending());
         clock.advance(1ns);
-        BOOST_TEST(!is_pending());
-        BOOST_TEST(error == expected);
+        BOOST_TEST(await_error() == expected);
     }
 
     void check_still_works() {

@@ -52,10 +52,15 @@ BOOST_AUTO_TEST_CASE(on_a_local_socket) {
 #endif
 
 BOOST_FIXTURE_TEST_CASE(closing_the_socket_ends_it, read_next_cases<tcp_link>) {
+    tcp_link plain(io);
+    error_code usual; // operation_aborted, but not under Wine
+    plain.server.async_read_some(asio::buffer(data), [&](error_code e, std::size_t) { usual = e; });
+    plain.server.close();
+    while (!usual)
+        io.run_one();
     start(30s);
     link.server.close();
-    BOOST_TEST(!is_pending());
-    BOOST_TEST(error == aborted());
+    BOOST_TEST(await_error() == usual);
 }
 
 #ifdef TEST_DESCRIPTOR_LIMIT
@@ -72,7 +77,8 @@ BOOST_FIXTURE_TEST_CASE(the_handler_runs_on_its_own_executor_and_is_work_there, 
     home.poll();
     BOOST_TEST(!home.stopped());
     clock.advance(1s);
-    io.poll();
+    work.reset();
+    io.run();
     BOOST_TEST(!error);
     home.run();
     BOOST_TEST(error == sluice::errc::timed_out);
@@ -94,7 +100,7 @@ BOOST_AUTO_TEST_CASE(its_limiter_or_its_context_may_go_first) {
                                     [link, &error](error_code e, std::size_t) { error = e; });
             if (limiter_first)
                 sessions.reset();
-            io.poll();
+            limiter_first ? io.run() : io.poll();
         }
         clock.advance(1h);
         sessions.reset();

@@ -237,8 +237,20 @@ BOOST_AUTO_TEST_CASE(threads_are_named) {
                         }});
     BOOST_CHECK_EQUAL(s.submit(own_name).get(), "db-1");
     CHECK_ITEMS(given.items(), "db-1");
-    BOOST_CHECK_EQUAL(executor_service({.name = "a-very-long-pool-name"}).submit(own_name).get(), "a-very-long-p-1");
-    BOOST_CHECK_EQUAL(executor_service({.name = "ééééééééé"}).submit(own_name).get(), "éééééé-1");
+#if defined(SLUICE_LINUX)
+    constexpr std::size_t most_bytes = 15;
+#elif defined(SLUICE_FREEBSD)
+    constexpr std::size_t most_bytes = 19;
+#else
+    constexpr std::size_t most_bytes = 63;
+#endif
+    for (const std::string letter : {"a", "é"}) {
+        std::string name;
+        while (name.size() < 100)
+            name += letter;
+        const std::size_t kept = (most_bytes - 2) / letter.size() * letter.size();
+        BOOST_CHECK_EQUAL(executor_service({.name = name}).submit(own_name).get(), name.substr(0, kept) + "-1");
+    }
     BOOST_CHECK(executor_service().submit(own_name).get().starts_with("pool-"));
 }
 
@@ -339,6 +351,7 @@ BOOST_AUTO_TEST_CASE(an_endless_continuation_does_not_hold_up_the_destructor) {
     BOOST_CHECK(!s.is_shutdown());
 }
 
+#ifndef BOOST_ASIO_HAS_IOCP // only a POSIX reactor is polled by the workers
 BOOST_AUTO_TEST_CASE(a_completion_starts_a_worker_even_if_it_is_never_queued) {
     for (int round = 0; round < 50; ++round) {
         std::atomic<bool> may_start{true};
@@ -356,6 +369,7 @@ BOOST_AUTO_TEST_CASE(a_completion_starts_a_worker_even_if_it_is_never_queued) {
         BOOST_REQUIRE_EQUAL(s.stats().threads, 2U);
     }
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(a_task_gets_a_worker_though_a_continuation_takes_the_idle_one) {
     const sluice::options eager{.core_threads = 1, .max_threads = 4, .growth = sluice::growth::threads_first};

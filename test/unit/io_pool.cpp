@@ -9,7 +9,6 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
-#include <latch>
 #include <random>
 #include <set>
 
@@ -76,7 +75,6 @@ BOOST_AUTO_TEST_CASE(each_loop_has_its_own_named_threads) {
     std::atomic<int> started{0};
     std::atomic<int> stopped{0};
     journal<std::string> seen;
-    std::latch together(4);
     sluice::io_pool loops({.name = "web",
                            .loops = 2,
                            .threads_per_loop = 2,
@@ -85,7 +83,7 @@ BOOST_AUTO_TEST_CASE(each_loop_has_its_own_named_threads) {
     for (std::size_t i = 0; i < 4; ++i) {
         asio::post(loops[i % 2], [&, i] {
             seen.add(std::to_string(i % 2) + ' ' + own_name());
-            together.arrive_and_wait();
+            await([&] { return seen.items().size() == 4; });
         });
     }
     loops.run();

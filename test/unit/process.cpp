@@ -120,6 +120,11 @@ BOOST_AUTO_TEST_CASE(no_other_program_inherits_a_connection) {
 
 // Each side has its own copy of Asio's code, and so sleeps on its mutexes in its own way unless they share the statics.
 BOOST_AUTO_TEST_CASE(the_program_and_the_library_contend_for_asios_locks) {
+#ifdef SLUICE_WINDOWS
+    static constexpr int rounds = 100; // each takes a tick of the system's timer
+#else
+    static constexpr int rounds = 2000;
+#endif
     for (const host::kind k : host::all) {
         const host loop(k);
         const auto strand = asio::make_strand(loop.executor);
@@ -128,14 +133,14 @@ BOOST_AUTO_TEST_CASE(the_program_and_the_library_contend_for_asios_locks) {
         std::atomic<int> done{0};
         const auto repeat = [&done](const std::function<void()>& step) {
             return [&done, step] {
-                for (int i = 0; i < 2000; ++i, ++done)
+                for (int i = 0; i < rounds; ++i, ++done)
                     step();
             };
         };
         race(repeat([&] { scheduler.schedule(1us, nothing).get(); }), repeat([&] { l.submit(nothing).get(); }),
              repeat([&] { asio::steady_timer(strand, 1us).async_wait(asio::use_future).wait(); }),
              repeat([&] { asio::post(strand, asio::use_future).wait(); }));
-        BOOST_TEST(done == 8000);
+        BOOST_TEST(done == 4 * rounds);
     }
 }
 

@@ -23,6 +23,20 @@ BOOST_AUTO_TEST_SUITE(swap_order)
 
 using pools = std::tuple<asio::thread_pool, sluice::thread_pool>;
 
+// On Windows a thread of Asio's passes completions to either pool, so they are not in order with its posts. Nor does
+// the pool know of an operation whose executor tracks no work.
+#ifdef BOOST_ASIO_HAS_IOCP
+constexpr bool pool_does_its_io = false;
+#else
+constexpr bool pool_does_its_io = true;
+#endif
+
+void check_order(std::vector<int> seen, const std::vector<int>& expected) {
+    if (!pool_does_its_io)
+        std::ranges::sort(seen);
+    BOOST_TEST(seen == expected, boost::test_tools::per_element());
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(tasks_may_wait_for_their_turn_to_write, Pool, pools) {
     std::mutex mutex;
     std::condition_variable changed;
@@ -113,7 +127,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_cancelled_operation_completes_before_a_later_pos
         a.close();
         asio::post(pool, order.adding(5));
         pool.join();
-        CHECK_ITEMS(order.items(), 1, 2, 3, 4, 5);
+        check_order(order.items(), {1, 2, 3, 4, 5});
     }
 }
 
@@ -161,16 +175,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_completion_may_dispatch_inline, Pool, pools) {
         order.add(3);
     }));
     pool.join();
-    CHECK_ITEMS(order.items(), 1, 2, 3);
+    check_order(order.items(), {1, 2, 3});
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_timer_on_a_users_adaptor_fires_and_holds_off_join, Pool, pools) {
     Pool pool(2);
     asio::steady_timer timer(plain_adaptor(pool.get_executor()), 1ms);
     timer.async_wait(asio::use_future).get();
-    bool fired = false;
+    std::atomic<bool> fired{false};
     timer.expires_after(5ms);
     timer.async_wait([&](error_code) { fired = true; });
+    await([&] { return pool_does_its_io || fired; });
     pool.join();
     BOOST_CHECK(fired);
 }
@@ -179,11 +194,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_timer_on_a_users_adaptor_fires_and_holds_off_joi
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_resolver_on_a_users_adaptor_completes, Pool, pools) {
     Pool pool(1);
     asio::ip::tcp::resolver resolver(plain_adaptor(pool.get_executor()));
-    std::size_t found = 0;
+    std::atomic<std::size_t> found{0};
     resolver.async_resolve("127.0.0.1", "80", asio::ip::resolver_base::numeric_host,
                            [&](error_code, const auto& results) { found = results.size(); });
+    await([&] { return pool_does_its_io || found > 0; });
     pool.join();
-    BOOST_CHECK_EQUAL(found, 1U);
+    BOOST_CHECK_EQUAL(found.load(), 1U);
 }
 
 // Run by the next case, in a process of its own.

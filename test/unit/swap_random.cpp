@@ -66,7 +66,14 @@ private:
 
     void step() {
         const auto& strand = strands_[pick(strands_.size())];
-        switch (pick(14)) {
+        std::size_t choice = pick(14);
+#ifdef BOOST_ASIO_HAS_IOCP // a thread of Asio's passes completions to either pool, in no order with its posts
+        if (has_one_thread_ && choice >= 7 && choice <= 9)
+            choice = 12;
+        else if (choice == 7)
+            choice = 8;
+#endif
+        switch (choice) {
         case 0:
             return asio::defer(pool_, next());
         case 1:
@@ -121,8 +128,12 @@ private:
         done();
     }
 
-    std::size_t pick(std::size_t choices) { return random_() % choices; }
-    handler next() { return {this, made++}; }
+    std::size_t pick(std::size_t choices) {
+        return random_() % choices;
+    }
+    handler next() {
+        return {this, made++};
+    }
     handler next_in_line() {
         waiting_.insert(made);
         return next();

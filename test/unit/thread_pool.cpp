@@ -11,7 +11,6 @@
 #include "support/plain_adaptor.hpp"
 
 #include <deque>
-#include <latch>
 
 using namespace test;
 
@@ -36,13 +35,14 @@ BOOST_AUTO_TEST_CASE(wait_idle_waits_for_a_task_posted_just_after_the_first_io_o
     }
 }
 
+#ifndef BOOST_ASIO_HAS_IOCP // a completion port has a thread of Asio's, and that handler runs there
 BOOST_AUTO_TEST_CASE(wait_idle_waits_for_a_resolvers_handler_that_runs_inline) {
     sluice::thread_pool pool(2);
     asio::ip::tcp::resolver resolver(pool);
-    std::latch entered(1);
+    event entered;
     std::atomic<bool> has_returned{false};
     const auto handler = [&](error_code, const asio::ip::tcp::resolver::results_type&) {
-        entered.count_down();
+        entered.set();
         std::this_thread::sleep_for(20ms); // a wait that is too short can only hide the fault
         has_returned = true;
     };
@@ -51,6 +51,7 @@ BOOST_AUTO_TEST_CASE(wait_idle_waits_for_a_resolvers_handler_that_runs_inline) {
     pool.wait_idle();
     BOOST_CHECK(has_returned);
 }
+#endif
 
 BOOST_AUTO_TEST_CASE(wait_idle_ignores_io_and_leaves_the_pool_usable) {
     std::atomic<int> errors{0};
@@ -328,6 +329,7 @@ BOOST_AUTO_TEST_CASE(in_any_order_every_job_gets_a_turn) {
 }
 
 // The wait is counted in long tasks, so the machine's load does not matter.
+#ifndef BOOST_ASIO_HAS_IOCP // only a POSIX reactor is polled by the workers
 BOOST_AUTO_TEST_CASE(a_burst_of_timers_is_collected_at_once) {
     constexpr int burst = 2000;
     std::atomic<int> fired{0};
@@ -350,6 +352,7 @@ BOOST_AUTO_TEST_CASE(a_burst_of_timers_is_collected_at_once) {
     pool.wait_idle();
     BOOST_CHECK_EQUAL(long_tasks_meanwhile, 0);
 }
+#endif
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(io_on_a_users_adaptor_completes_beside_busy_workers, Pool, pools) {
     std::atomic<bool> done{false};

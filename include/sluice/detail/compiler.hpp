@@ -7,6 +7,12 @@
 #include <atomic>
 #include <cstdint>
 
+// Without a futex, the semaphore in g++ 12's std::stop_callback can miss its wake-up, and a task that is asked to stop
+// then hangs. The macro chooses another, for the whole program. Sluice's builds pass it on to their users.
+#if defined(__MINGW32__) && defined(_GLIBCXX_RELEASE) && _GLIBCXX_RELEASE < 13 && !_GLIBCXX_USE_POSIX_SEMAPHORE
+#error "With MinGW g++ 12, compile Sluice and the whole program with -D_GLIBCXX_USE_POSIX_SEMAPHORE"
+#endif
+
 #ifdef __has_feature
 #define SLUICE_HAS_FEATURE(name) __has_feature(name)
 #else
