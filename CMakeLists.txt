@@ -44,7 +44,7 @@ elseif(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     endif()
 endif()
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF) # no other linker takes a version script
-    target_link_options(sluice PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
+    target_link_options(sluice PRIVATE LINKER:--version-script,${PROJECT_SOURCE_DIR}/src/exports.map)
 endif()
 set_target_properties(sluice PROPERTIES
     CXX_VISIBILITY_PRESET hidden

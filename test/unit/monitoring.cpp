@@ -99,6 +99,24 @@ BOOST_AUTO_TEST_CASE(a_slow_task_is_reported_once_while_it_runs) {
     CHECK_ITEMS(slow.items(), "stuck");
 }
 
+BOOST_AUTO_TEST_CASE(a_label_keeps_valid_utf8_and_replaces_each_other_byte) {
+    const auto has_label = [](const std::string& name, const std::string& label) {
+        return sluice::prometheus_text(sluice::thread_pool(1, name)).find("{pool=\"" + label + "\"}") != name.npos;
+    };
+    for (const char* valid :
+         {"\x7F", "\xC2\x80", "\xE0\xA0\x80", "\xED\x9F\xBF", "\xEE\x80\x80", "\xF0\x90\x80\x80", "\xF4\x8F\xBF\xBF"})
+        BOOST_TEST(has_label(valid, valid));
+    // A lone continuation, three that are too long, a surrogate, two that are too high, and one that is cut short.
+    for (const std::string bad : {"\x80", "\xC1\xBF", "\xE0\x9F\xBF", "\xF0\x8F\xBF\xBF", "\xED\xA0\x80",
+                                  "\xF4\x90\x80\x80", "\xF8\x88\x80\x80\x80", "\xE2\x82"}) {
+        std::string replaced;
+        while (replaced.size() < 3 * bad.size())
+            replaced += "\xEF\xBF\xBD";
+        BOOST_TEST(has_label(bad, replaced));
+        BOOST_TEST(has_label(bad + "x", replaced + "x"));
+    }
+}
+
 BOOST_AUTO_TEST_CASE(prometheus_text_groups_pools_and_escapes_names) {
     executor_service s({.name = "a\"b\\c\nd\xff-é", .timings = true});
     const sluice::thread_pool pool(2, "plain");
