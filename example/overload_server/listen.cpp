@@ -11,11 +11,15 @@ namespace {
 
 using boost::asio::ip::tcp;
 
-#ifdef _WIN32 // which has no such protocol
+#ifdef _WIN32
+constexpr bool reuses_address = false; // it would let a second server take the port
+
 bool inherits_socket() {
     return false;
 }
 #else
+constexpr bool reuses_address = true;
+
 std::string_view variable(const char* name) {
     const char* const value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): nothing here sets one
     return value ? value : "";
@@ -49,7 +53,7 @@ tcp::acceptor inherit(boost::asio::io_context& io) {
 tcp::acceptor listen(boost::asio::io_context& io, const settings& config) {
     const bool inherits = inherits_socket();
     try {
-        return inherits ? inherit(io) : tcp::acceptor(io, {config.address, config.port});
+        return inherits ? inherit(io) : tcp::acceptor(io, {config.address, config.port}, reuses_address);
     } catch (const boost::system::system_error& e) {
         const std::string where =
             inherits ? "the inherited socket" : config.address.to_string() + " port " + std::to_string(config.port);

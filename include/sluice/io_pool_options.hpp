@@ -27,9 +27,10 @@ struct io_pool_options {
     std::function<void()> on_thread_start = {};
     /// Runs on each thread as it leaves.
     std::function<void()> on_thread_stop = {};
-    /// The size of each thread's stack, in bytes. 0 is the system's.
+    /// The size of each thread's stack, in bytes. 0 is the system's, but at least 1 MiB.
     count stack_size = 0;
     /// Whether to bind each thread to one CPU. The threads take in turn the CPUs that the pool's maker may run on.
+    /// macOS cannot, so there it throws `std::invalid_argument`.
     bool pin_threads = false;
 };
 

@@ -65,7 +65,8 @@ struct options {
     std::function<void(std::string_view label)> on_slow_task = {};
     /// Whether the sizes and the keep-alive may be changed later. If not, trying throws `std::invalid_argument`.
     bool resizable = true;
-    /// The size of each worker's stack in bytes; 0 is the system's. It cannot be set together with `thread_factory`.
+    /// The size of each worker's stack in bytes; 0 is the system's, but at least 1 MiB. It cannot be set together with
+    /// `thread_factory`.
     count stack_size = 0;
     /// Gets the exception of a task whose future went without anyone reading that. Unset means `on_error`. Once the
     /// service has been destroyed, such an exception is printed to stderr.

@@ -36,7 +36,7 @@ struct thread_pool_options {
     std::function<void()> on_thread_start = {};
     /// Runs on each thread as it leaves.
     std::function<void()> on_thread_stop = {};
-    /// The size of each thread's stack, in bytes. 0 is the system's.
+    /// The size of each thread's stack, in bytes. 0 is the system's, but at least 1 MiB.
     count stack_size = 0;
 };
 

@@ -11,7 +11,8 @@
 
 namespace sluice::detail {
 
-// Does the I/O of a pool's execution context on the pool's own workers. A build has one of two kinds.
+// Does the I/O of a pool's execution context on the pool's own workers. A build has one of two kinds; or on Windows a
+// third, which leaves the I/O to a thread of Asio's.
 //
 // The tuned driver *collects* finished operations, and puts them in the pool's queue. The portable driver cannot take
 // them from Asio, so it *runs* them, and a worker calls it as it would a task. Only until the context has its first

@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #ifdef SLUICE_FREEBSD
 #include <pthread_np.h>
@@ -134,6 +135,13 @@ std::optional<stack_range> stack_of_this_thread() noexcept {
     std::size_t size = 0;
     pthread_attr_getstack(&attributes, &bottom, &size);
     pthread_attr_destroy(&attributes);
+#if defined(SLUICE_LINUX) && !defined(__GLIBC__)
+    // For the main thread, musl gives only as much as the stack has grown to.
+    if (rlimit limit{}; gettid() == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
+        const auto whole = static_cast<std::size_t>(std::min<rlim_t>(limit.rlim_cur, 8 << 20));
+        return stack_range{reinterpret_cast<std::uintptr_t>(bottom) + size - whole, whole};
+    }
+#endif
     return is_known ? std::optional(stack_range{reinterpret_cast<std::uintptr_t>(bottom), size}) : std::nullopt;
 #endif
 }

@@ -192,6 +192,26 @@ BOOST_AUTO_TEST_CASE(endless_recursion_throws_once_no_worker_can_go_on) {
     }
 }
 
+// musl's threads have 128 KiB by default, and it reports as little for the main one.
+BOOST_AUTO_TEST_CASE(by_default_waits_may_nest_through_400_kib_of_stack) {
+    for (const std::size_t threads : {1U, 0U}) {
+        sluice::thread_pool pool(threads);
+        std::uintptr_t top = 0;
+        const std::function<int()> descend = [&] {
+            const std::uintptr_t here = sluice::detail::stack_position();
+            top = std::max(top, here);
+            return top - here > 400 << 10 ? 1 : sluice::submit(pool, descend).get();
+        };
+        const auto result = sluice::submit(pool, [&] {
+            const auto stop = on_destruction([&] { pool.stop(); });
+            return descend();
+        });
+        if (threads == 0)
+            pool.attach();
+        BOOST_TEST(result.get() == 1);
+    }
+}
+
 BOOST_AUTO_TEST_CASE(a_service_grows_rather_than_run_out_of_stack) {
     executor_service s({.core_threads = 1, .max_threads = 64, .stack_size = small_stack});
     const std::function<int()> descend = [&] { return s.stats().largest_threads > 1 ? 1 : s.submit(descend).get(); };

@@ -28,7 +28,7 @@ BOOST_AUTO_TEST_CASE(a_distant_deadline_survives_a_move_to_the_system_clock) {
     const auto room = std::chrono::system_clock::time_point::max() - std::chrono::system_clock::now();
     for (const time_point distant : {never, deadline_after(std::chrono::years(280))}) {
         const auto left = waitable(distant) - clock::now();
-        BOOST_TEST(left < room);
+        BOOST_TEST(std::chrono::ceil<std::chrono::system_clock::duration>(left) < room); // which may be the coarser
         BOOST_TEST(left > std::chrono::years(50));
     }
 }
