@@ -10,6 +10,7 @@
 #include "core/scope.hpp"
 
 #include <mutex>
+#include <thread>
 
 namespace sluice::detail {
 namespace {

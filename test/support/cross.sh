@@ -14,7 +14,9 @@ cross_b2() {
 # zig_compiler TARGET: prints the path of a clang++ for that target, with libc++ 20.
 zig_compiler() {
     conda_packages zig zig=0.15.2
-    printf '#!/bin/sh\nexec "%s" c++ -target %s -g0 -fno-sanitize=undefined "$@"\n' "$deps/zig/bin/zig" "$1" >"$cross/$1-c++"
+    # It does not know -rpath-link, which b2 passes.
+    printf '#!/usr/bin/env bash\nexec "%s" c++ -target %s -g0 -fno-sanitize=undefined "${@/-rpath-link/-rpath}"\n' \
+        "$deps/zig/bin/zig" "$1" >"$cross/$1-c++"
     printf '#!/bin/sh\nexec "%s" ar "$@"\n' "$deps/zig/bin/zig" >"$cross/ar"
     chmod +x "$cross/$1-c++" "$cross/ar"
     echo "$cross/$1-c++"
