@@ -71,10 +71,10 @@ public:
     requires requires(Container& c, T&& item) { c.push_back(std::move(item)); }
     std::size_t drain_to(Container& out, count most = unlimited) {
         std::unique_lock lock(mutex_);
-        const std::size_t limit = std::min(most.value("most"), capacity_ == 0 ? putters_ : items_.size());
+        const std::size_t limit = (std::min)(most.value("most"), capacity_ == 0 ? putters_ : items_.size());
         const waiting taker(*this, takers_);
         std::size_t moved = 0;
-        for (; moved < limit && await_item(lock, detail::time_point::min()); ++moved) {
+        for (; moved < limit && await_item(lock, (detail::time_point::min)()); ++moved) {
             out.push_back(std::move(items_.front()));
             items_.pop_front();
         }
@@ -84,7 +84,7 @@ public:
     /// The number of items; 0 for a hand-off.
     std::size_t size() const {
         const std::lock_guard lock(mutex_);
-        return std::min(items_.size(), capacity_);
+        return (std::min)(items_.size(), capacity_);
     }
 
     /// The room left; the largest `std::size_t` if it is unbounded.
@@ -105,7 +105,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+    static constexpr std::size_t unlimited = (std::numeric_limits<std::size_t>::max)();
 
     // Counts a caller in. On the way out, even by an exception, it passes on whatever wake-up is now owed.
     struct waiting {

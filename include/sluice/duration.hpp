@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-/// Nanoseconds that convert from any `std::chrono::duration`, rounding up and saturating: `hours::max()` means never.
+/// Nanoseconds that convert from any `std::chrono::duration`, rounding up and saturating: `(hours::max)()` means never.
 class duration : public std::chrono::nanoseconds {
     // It comes first, or clang could not use never() in a constant expression.
     template <class Rep, class Period>
@@ -20,15 +20,15 @@ class duration : public std::chrono::nanoseconds {
             return d;
         } else {
             const long double wide = std::chrono::duration<long double, std::nano>(d).count();
-            if (wide >= static_cast<long double>(nanoseconds::max().count()))
-                return nanoseconds::max();
-            if (wide > static_cast<long double>(nanoseconds::min().count())) {
+            if (wide >= static_cast<long double>((nanoseconds::max)().count()))
+                return (nanoseconds::max)();
+            if (wide > static_cast<long double>((nanoseconds::min)().count())) {
                 const auto whole = static_cast<nanoseconds::rep>(wide);
                 return nanoseconds(static_cast<long double>(whole) < wide ? whole + 1 : whole);
             }
             if (!(wide < 0))
                 detail::throw_invalid_argument("a duration", "must be a number");
-            return nanoseconds::min();
+            return (nanoseconds::min)();
         }
     }
 
@@ -41,7 +41,7 @@ public:
     constexpr duration(std::chrono::duration<Rep, Period> d) : std::chrono::nanoseconds(saturate(d)) {}
 
     /// A time that never passes.
-    static constexpr duration never() noexcept { return std::chrono::nanoseconds::max(); }
+    static constexpr duration never() noexcept { return (std::chrono::nanoseconds::max)(); }
 };
 
 namespace detail {
@@ -49,27 +49,27 @@ namespace detail {
 using clock = std::chrono::steady_clock;
 using time_point = clock::time_point;
 
-inline constexpr time_point never = time_point::max();
+inline constexpr time_point never = (time_point::max)();
 
 // `from + d`, saturating.
 constexpr time_point later(time_point from, std::chrono::nanoseconds d) noexcept {
     if (d.count() > 0)
-        return d == d.max() || from > never - d ? never : from + d;
-    return from < time_point::min() - d ? time_point::min() : from + d;
+        return d == (d.max)() || from > never - d ? never : from + d;
+    return from < (time_point::min)() - d ? (time_point::min)() : from + d;
 }
 
 // `to - from`, saturating.
 constexpr std::chrono::nanoseconds between(time_point from, time_point to) noexcept {
     const auto start = from.time_since_epoch();
-    if (to == never || (start.count() < 0 ? to > never + start : to < time_point::min() + start))
-        return to > from ? std::chrono::nanoseconds::max() : std::chrono::nanoseconds::min();
+    if (to == never || (start.count() < 0 ? to > never + start : to < (time_point::min)() + start))
+        return to > from ? (std::chrono::nanoseconds::max)() : (std::chrono::nanoseconds::min)();
     return to - from;
 }
 
 // What to give a condition variable. Some standard libraries move the deadline to the system clock, where a distant one
 // overflows, and the wait then returns at once without even releasing its lock.
 constexpr time_point waitable(time_point deadline) noexcept {
-    return std::min(deadline, time_point(std::chrono::years(100)));
+    return (std::min)(deadline, time_point(std::chrono::years(100)));
 }
 
 inline time_point deadline_after(duration d) noexcept {

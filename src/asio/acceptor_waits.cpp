@@ -44,7 +44,7 @@ void async_await_close(listener& source, listener::wait_handler handler) {
 
 void async_await_client(listener& source, asio::execution_context& context, listener::wait_handler handler) {
     using reactor = asio::detail::select_reactor;
-    reactor& waits = asio::use_service<reactor>(context);
+    auto& waits = asio::use_service<reactor>(context);
     const auto socket = static_cast<native_socket>(source.native_handle());
     asio::cancellation_slot slot = handler.get_cancellation_slot();
     auto wait = std::make_unique<client_wait>(std::move(handler));

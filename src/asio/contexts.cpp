@@ -1,5 +1,7 @@
 #include "asio/contexts.hpp"
 
+#include <sluice/detail/sync.hpp>
+
 #include <boost/asio/detail/scheduler.hpp>
 #include <boost/asio/detail/strand_executor_service.hpp>
 #include <boost/asio/detail/strand_service.hpp>
@@ -8,6 +10,8 @@
 #if BOOST_VERSION >= 108700
 #include <boost/asio/config.hpp>
 #endif
+
+#include <algorithm>
 
 namespace sluice::detail {
 
@@ -104,6 +108,17 @@ public:
 
 closable_loop::closable_loop(std::size_t threads)
     : marked_(std::make_shared<marked_context>(threads)), context_(marked_.get()) {}
+
+// One pass is not enough: a coroutine that loses its pending operation posts its own destruction to its executor, which
+// may be a loop that has had its turn.
+void closable_loop::shut_down(std::span<closable_loop> loops) noexcept {
+    for (unsigned round = 0;; back_off(round++)) {
+        for (closable_loop& loop : loops)
+            loop.discard_handlers();
+        if (std::ranges::none_of(loops, &closable_loop::may_have_handlers))
+            return;
+    }
+}
 
 #ifdef BOOST_ASIO_HAS_IOCP
 void closable_loop::discard_handlers() noexcept {

@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 
 namespace sluice::detail {
 
@@ -37,13 +38,14 @@ public:
     explicit closable_loop(std::size_t threads);
 
     boost::asio::io_context& context() const noexcept { return *context_; }
-    // Destroys the handlers, and leaves the services alive. An operation that starts later goes straight to the queue.
-    // What their destructors post may be left for the next call.
-    void discard_handlers() noexcept;
-    // Whether anything has been queued since then. On Windows, whether the context still has any work.
-    bool may_have_handlers() const noexcept;
+    // Destroys every handler of these loops, and leaves the services alive. An operation that starts later goes
+    // straight to the queue. No thread may be running a loop. On Windows, it waits until they have no work guards
+    // either.
+    static void shut_down(std::span<closable_loop> loops) noexcept;
 
 private:
+    void discard_handlers() noexcept;
+    bool may_have_handlers() const noexcept;
     class marked_context;
     std::shared_ptr<marked_context> marked_;
     boost::asio::io_context* context_;

@@ -26,6 +26,9 @@ public:
         // Runs `c` as if the calling worker had taken it from the queue; or puts it there, and returns false.
         virtual bool run_completion(closure& c) noexcept = 0;
         virtual std::size_t threads() const noexcept = 0;
+        // One unit of outstanding work, for what the driver has taken and has yet to queue.
+        virtual void add_work() noexcept = 0;
+        virtual void remove_work() noexcept = 0;
 
     protected:
         ~client() = default;
@@ -38,13 +41,13 @@ public:
     // It may be used after the context has gone.
     static std::shared_ptr<io_driver> install(boost::asio::execution_context& context, client& c, ordering order);
 
-    static const bool is_tuned;
+    static const bool is_portable;
 
     // For any thread.
 
     // Each of these becomes true at most once. A resolver does not count as an I/O object.
     bool has_io_objects() const noexcept { return has_io_objects_.load(std::memory_order_acquire); }
-    bool runs_operations() const noexcept { return has_io_objects() && !is_tuned; }
+    bool runs_operations() const noexcept { return has_io_objects() && is_portable; }
     // Whether an operation has begun and its handler has not returned. If none has, this may end a wait().
     virtual bool has_pending() noexcept = 0;
     // Whether it holds a posted function; or, if there are workers, an operation has finished since one last looked.
@@ -56,6 +59,8 @@ public:
     virtual bool take_post(task& t) = 0;
     // How many functions it has run, or will run, without their passing through the pool's queue.
     std::uint64_t bypassed_queue() const noexcept { return bypassed_queue_.load(); }
+    // Whether the calling thread is no worker, and yet completes the context's operations.
+    virtual bool is_on_asios_thread() noexcept { return false; }
     // Waits for the other threads that are calling the client. The context's services must have been shut down.
     virtual void close() noexcept {}
 

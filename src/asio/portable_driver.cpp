@@ -236,7 +236,7 @@ private:
 
 } // namespace
 
-const bool io_driver::is_tuned = false;
+const bool io_driver::is_portable = true;
 
 std::shared_ptr<io_driver> io_driver::install(boost::asio::execution_context& context, client& c, ordering order) {
     const auto driver = std::make_shared<portable_driver>(c, order != ordering::none);

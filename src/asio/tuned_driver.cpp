@@ -284,7 +284,7 @@ private:
 
 } // namespace
 
-const bool io_driver::is_tuned = true;
+const bool io_driver::is_portable = false;
 
 std::shared_ptr<io_driver> io_driver::install(boost::asio::execution_context& context, client& c, ordering) {
     const auto driver = std::make_shared<tuned_driver>(c);

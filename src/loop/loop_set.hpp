@@ -2,8 +2,6 @@
 
 #include "asio/contexts.hpp"
 
-#include <algorithm>
-#include <thread>
 #include <vector>
 
 namespace sluice::detail {
@@ -22,17 +20,7 @@ public:
     std::size_t size() const noexcept { return loops_.size(); }
     boost::asio::io_context& operator[](std::size_t index) const noexcept { return loops_[index].context(); }
 
-    // Destroys every handler of every loop. No thread may be running one. One pass is not enough: a coroutine that
-    // loses its pending operation posts its own destruction to its executor, which may be a loop that has had its turn.
-    void shut_down() noexcept {
-        unsigned round = 0;
-        do {
-            if (round++ > 0)
-                std::this_thread::yield(); // Windows may still be cancelling an operation
-            for (closable_loop& loop : loops_)
-                loop.discard_handlers();
-        } while (std::ranges::any_of(loops_, &closable_loop::may_have_handlers));
-    }
+    void shut_down() noexcept { closable_loop::shut_down(loops_); }
 
 private:
     std::vector<closable_loop> loops_;

@@ -2,7 +2,7 @@
 
 #ifdef SLUICE_POSIX
 
-#include "platform/thread.hpp"
+#include "platform/thread_start.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -23,16 +23,8 @@
 namespace sluice::detail::platform {
 namespace {
 
-struct thread_start {
-    thread_name name;
-    std::function<void()> body;
-};
-
-// macOS lets a thread name only itself.
-void* run_thread(void* argument) {
-    const std::unique_ptr<thread_start> start(static_cast<thread_start*>(argument));
-    name_this_thread(start->name.data());
-    start->body();
+void* run_thread(void* start) {
+    run_started_thread(std::unique_ptr<thread_start>(static_cast<thread_start*>(start)));
     return nullptr;
 }
 
@@ -102,6 +94,7 @@ void name_this_thread(std::string_view name) noexcept {
 #endif
 }
 
+#ifdef SLUICE_THREAD_END_HOOK
 bool call_at_thread_end(void (*f)() noexcept) noexcept {
     static struct thread_key {
         // The library may be about to be unloaded, and no thread must call into it afterwards.
@@ -115,6 +108,7 @@ bool call_at_thread_end(void (*f)() noexcept) noexcept {
     } hook;
     return hook.exists.load() && pthread_setspecific(hook.key, reinterpret_cast<void*>(f)) == 0;
 }
+#endif
 
 std::optional<stack_range> stack_of_this_thread() noexcept {
 #ifdef SLUICE_MACOS

@@ -22,3 +22,8 @@
 #if defined(SLUICE_LINUX) && !defined(SLUICE_PLAIN_POSIX)
 #define SLUICE_LINUX_CALLS
 #endif
+
+// Whether thread_local variables outlast the system's call at a thread's end. macOS and MinGW free them first.
+#if defined(SLUICE_LINUX_CALLS) || defined(SLUICE_FREEBSD)
+#define SLUICE_THREAD_END_HOOK
+#endif

@@ -32,9 +32,6 @@ using thread_name = std::array<char, 64>;
 thread_name name_of_this_thread() noexcept;
 void name_this_thread(std::string_view name) noexcept;
 
-// Cuts `name` to at most `limit` bytes. It loses its middle, since the number at its end tells the workers apart.
-thread_name shortened(std::string_view name, std::size_t limit = std::tuple_size_v<thread_name> - 1) noexcept;
-
 // Has the calling thread call `f` as it ends, while its thread_local variables exist; every call must pass the same
 // one. It returns false if it cannot, where registering a thread_local's destructor would abort the process.
 bool call_at_thread_end(void (*f)() noexcept) noexcept;

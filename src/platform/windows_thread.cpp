@@ -2,7 +2,7 @@
 
 #ifdef SLUICE_WINDOWS
 
-#include "platform/thread.hpp"
+#include "platform/thread_start.hpp"
 #include "platform/windows.hpp"
 
 #include <bit>
@@ -14,25 +14,11 @@
 namespace sluice::detail::platform {
 namespace {
 
-struct thread_start {
-    thread_name name;
-    std::function<void()> body;
-    std::optional<stack_range> stack = {};
-    void (*at_end)() noexcept = nullptr;
-};
+constinit thread_local std::optional<stack_range> first_stack; // of a thread of start_thread()
 
-constinit thread_local thread_start* this_start = nullptr; // on a thread of start_thread()
-
-unsigned WINAPI run_thread(void* argument) {
-    const std::unique_ptr<thread_start> start(static_cast<thread_start*>(argument));
-    start->stack = stack_of_this_thread();
-    this_start = start.get();
-    name_this_thread(start->name.data());
-    start->body();
-    start->body = nullptr;
-    this_start = nullptr;
-    if (start->at_end)
-        start->at_end();
+unsigned WINAPI run_thread(void* start) {
+    first_stack = stack_of_this_thread();
+    run_started_thread(std::unique_ptr<thread_start>(static_cast<thread_start*>(start)));
     return 0;
 }
 
@@ -86,17 +72,10 @@ void name_this_thread(std::string_view name) noexcept {
     SetThreadDescription(GetCurrentThread(), wide.data());
 }
 
-// On any other thread, MinGW's runtime may free the thread_local variables before the system calls back.
-bool call_at_thread_end(void (*f)() noexcept) noexcept {
-    if (this_start)
-        this_start->at_end = f;
-    return this_start != nullptr;
-}
-
 // The limits are those of the stack that is in use, so a later answer could be a stackful coroutine's.
 std::optional<stack_range> stack_of_this_thread() noexcept {
-    if (this_start)
-        return this_start->stack;
+    if (first_stack)
+        return first_stack;
     ULONG_PTR bottom = 0;
     ULONG_PTR top = 0;
     GetCurrentThreadStackLimits(&bottom, &top);

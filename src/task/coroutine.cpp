@@ -35,7 +35,11 @@ public:
         run_first();
     }
 
-    void own_context(std::shared_ptr<void> context) noexcept { own_context_ = std::move(context); }
+    // The context is shut down at the task's end, and on Windows that would wait for the executors that track work.
+    void own_context(std::shared_ptr<void> context) noexcept {
+        own_context_ = std::move(context);
+        hide_work();
+    }
 
     bool has_ended() const noexcept { return !job_; }
 
@@ -241,22 +245,14 @@ private:
 
 namespace {
 
-// The context of a task that has no executor. A thread that has just resumed the task may still be inside a post, or
-// hold work, when the task ends. So the context is only shut down then, and is freed with the task's last executor.
-struct private_loop {
-    closable_loop loop{2}; // other threads post to it
-    const asio::executor_work_guard<loop_executor> never_out_of_work{loop.context().get_executor()};
-};
-
+// For a task that has no executor. A thread that has just resumed the task may still be inside a post when the task
+// ends. So its context is only shut down then, and is freed with the task's last executor.
 void run_to_end(job& j, const task_context* context, run_observer& observer) {
-    const auto loop = std::make_shared<private_loop>();
-    asio::io_context& io = loop->loop.context();
+    const auto loop = std::make_shared<closable_loop>(2); // other threads post to it
+    asio::io_context& io = loop->context();
     const boost::intrusive_ptr<coroutine_run> run(new coroutine_run(j, io.get_executor(), observer));
-    const on_exit destroy_handlers([&] {
-        do // a coroutine that loses its operation posts its own destruction
-            loop->loop.discard_handlers();
-        while (run->has_turn());
-    });
+    const on_exit destroy_handlers([&] { closable_loop::shut_down({loop.get(), 1}); });
+    const auto never_out_of_work = asio::make_work_guard(io);
     run->own_context(loop);
     run->launch(context, nullptr);
     while (!run->has_ended() && !io.stopped()) { // if the task stops it, the shutdown ends the task

@@ -35,12 +35,6 @@ public:
     // Whether the calling thread is inside a handler of any serial_queue.
     static bool is_inside_any() noexcept { return innermost_turn != nullptr; }
 
-    // Whether it is running, or waits in the inner executor to do so.
-    bool has_turn() noexcept {
-        const std::lock_guard lock(lock_);
-        return has_turn_;
-    }
-
     template <class F>
     void post(F&& f) {
         push(std::make_unique<handler_for<std::decay_t<F>>>(std::forward<F>(f)), false);
@@ -64,6 +58,8 @@ protected:
     // Outstanding work on the inner executor.
     void add_work() noexcept;
     void remove_work() noexcept;
+    // From before the first turn, keeps the inner executor from hearing of any.
+    void hide_work() noexcept { work_.store(1); } // the count then never passes zero
 
 private:
     struct handler : recycled, boost::intrusive::slist_base_hook<> {

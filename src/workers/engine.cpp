@@ -39,7 +39,8 @@ bool engine::on_quiet() noexcept {
 
 void engine::wait_idle() {
     refuse_worker("wait_idle()");
-    if (!io_driver::is_tuned && !io_->has_io_objects()) // the poller counts as asleep even inside a resolver's handler
+    if (io_driver::is_portable &&
+        !io_->has_io_objects()) // the poller counts as asleep even inside a resolver's handler
         lot_.wake_all();
     idlers_.wait(lot_);
 }
@@ -50,6 +51,8 @@ void engine::refuse_worker(const char* call) const {
 }
 
 bool engine::orphan_this_worker() noexcept {
+    if (io_->is_on_asios_thread()) // which would wait for itself
+        fail(name_, "a pool cannot be destroyed by a completion handler that is bound to an inline executor");
     if (!is_worker())
         return false;
     if (io_->is_collecting_here()) // the caller is a thread factory or an error handler, and the reactor is in use

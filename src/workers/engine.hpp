@@ -78,6 +78,8 @@ protected:
 
 private:
     bool post_through_driver(task& t);
+    void add_work() noexcept final { work_.add(); }
+    void remove_work() noexcept final { work_.remove(1); }
     bool on_quiet() noexcept final;
     std::shared_ptr<void> pin() noexcept final { return shared_from_this(); }
 

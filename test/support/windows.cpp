@@ -66,13 +66,13 @@ std::vector<int> own_cpus() {
 
 std::vector<std::string> thread_names() {
     std::vector<std::string> names;
-    const HANDLE all = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+    HANDLE all = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
     THREADENTRY32 entry{};
     entry.dwSize = sizeof entry;
     for (BOOL has_one = Thread32First(all, &entry); has_one; has_one = Thread32Next(all, &entry)) {
         if (entry.th32OwnerProcessID != GetCurrentProcessId())
             continue;
-        const HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, entry.th32ThreadID);
+        HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, entry.th32ThreadID);
         names.push_back(name_of(thread));
         CloseHandle(thread);
     }

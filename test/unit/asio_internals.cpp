@@ -75,7 +75,11 @@ BOOST_AUTO_TEST_CASE(a_pool_without_io_objects_has_no_descriptor) {
 #endif
 
 boost::test_tools::assertion_result has_tuned_driver(boost::unit_test::test_unit_id) {
-    return sluice::detail::io_driver::is_tuned;
+#ifdef SLUICE_LINUX
+    return !sluice::detail::io_driver::is_portable;
+#else
+    return false;
+#endif
 }
 
 // A pool without threads shows that the scheduler hands the operation over inside cancel().

@@ -3,6 +3,7 @@
 #include "limiter/limiter_run.hpp"
 #include "support/coroutines.hpp"
 #include "support/polled_loop.hpp"
+#include "support/socket_pair.hpp"
 
 #include <sluice/limiter.hpp>
 #include <sluice/submit.hpp>
@@ -114,6 +115,20 @@ BOOST_AUTO_TEST_CASE(called_by_hand_it_may_await_another_thread) {
         sluice::task{
             coroutine<>([&]() -> awaitable<void> { sum += co_await service.async_submit([] { return 1; }); })}();
     BOOST_TEST(sum == 300);
+}
+
+BOOST_AUTO_TEST_CASE(called_by_hand_it_leaves_no_read_behind_and_waits_for_no_tracked_executor) {
+    const probe p;
+    asio::any_io_executor kept;
+    sluice::task{coroutine<>([&]() -> awaitable<void> {
+        const auto own = co_await asio::this_coro::executor;
+        kept = asio::prefer(own, asio::execution::outstanding_work.tracked);
+        const auto sockets = std::make_shared<std::pair<paired_socket, paired_socket>>(own, own);
+        connect_sockets(sockets->first, sockets->second);
+        sockets->first.async_wait(paired_socket::wait_read, [sockets, held = p.task()](error_code) {});
+        co_await yield_once();
+    })}();
+    BOOST_TEST(p.released());
 }
 
 BOOST_AUTO_TEST_CASE(called_by_hand_it_leaves_nothing_behind) {

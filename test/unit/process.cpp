@@ -118,6 +118,35 @@ BOOST_AUTO_TEST_CASE(no_other_program_inherits_a_connection) {
     BOOST_TEST(!inherited);
 }
 
+// A const capture is copied where another is moved, so Asio still has a copy when it passes the handler on.
+BOOST_AUTO_TEST_CASE(a_completion_may_hold_the_last_reference_to_its_pool) {
+    struct owner {
+        std::shared_ptr<void> note;
+        std::optional<sluice::thread_pool> pool = {};
+        std::optional<sluice::executor_service> service = {};
+        std::optional<asio::steady_timer> timer = {};
+    };
+    int completions = 0;
+    for (int round = 0; round < 100; ++round) {
+        event is_alone, is_gone;
+        {
+            const auto self = std::make_shared<owner>();
+            self->note = on_destruction([&] { is_gone.set(); });
+            if (round % 2 == 0)
+                self->timer.emplace(self->pool.emplace(2, "owned"), 1ms);
+            else
+                self->timer.emplace(self->service.emplace(sluice::options{.name = "owned", .core_threads = 2}), 1ms);
+            self->timer->async_wait([self, &is_alone, &completions](error_code) { is_alone.wait(), ++completions; });
+        }
+        is_alone.set();
+        is_gone.wait();
+    }
+    BOOST_TEST(completions == 100);
+    await([] {
+        return std::ranges::none_of(thread_names(), [](const auto& name) { return name.starts_with("owned"); });
+    });
+}
+
 // Each side has its own copy of Asio's code, and so sleeps on its mutexes in its own way unless they share the statics.
 BOOST_AUTO_TEST_CASE(the_program_and_the_library_contend_for_asios_locks) {
 #ifdef SLUICE_WINDOWS

@@ -27,7 +27,7 @@ namespace sluice::detail {
 template <class Handler>
 auto allocator_for(const Handler& handler) noexcept {
     if constexpr (std::is_same_v<boost::asio::associated_allocator_t<Handler>, std::allocator<void>> &&
-                  std::max(alignof(Handler), alignof(decltype(executor_of(handler)))) <=
+                  (std::max)(alignof(Handler), alignof(decltype(executor_of(handler)))) <=
                       __STDCPP_DEFAULT_NEW_ALIGNMENT__)
         return block_allocator<char>();
     else

@@ -23,7 +23,7 @@ using condition_variable = std::condition_variable;
 class solo_condition {
 public:
     void wait(std::unique_lock<mutex>& lock) noexcept {
-        wait_until(lock, std::chrono::steady_clock::time_point::max());
+        wait_until(lock, (std::chrono::steady_clock::time_point::max)());
     }
     std::cv_status wait_until(std::unique_lock<mutex>& lock, std::chrono::steady_clock::time_point deadline) noexcept;
     void notify_one() noexcept;

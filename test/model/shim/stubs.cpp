@@ -18,10 +18,10 @@ std::size_t sluice::available_cpus() {
 
 namespace sluice::detail {
 
-const bool io_driver::is_tuned = !std::getenv("PORTABLE_DRIVER"); // NOLINT(concurrency-mt-unsafe)
+const bool io_driver::is_portable = std::getenv("PORTABLE_DRIVER"); // NOLINT(concurrency-mt-unsafe)
 
 std::shared_ptr<io_driver> io_driver::install(boost::asio::execution_context&, client& c, ordering order) {
-    if (is_tuned)
+    if (!is_portable)
         return std::make_shared<tuned_model>(c);
     return std::make_shared<portable_model>(c, order != ordering::none);
 }
