@@ -133,7 +133,7 @@ BOOST_AUTO_TEST_CASE(they_do_not_wait_for_their_caller) {
 }
 
 BOOST_AUTO_TEST_CASE(they_return_although_every_system_thread_is_in_one) {
-    const int callers = 2 * static_cast<int>(std::thread::hardware_concurrency()) + 1; // one more than it has
+    const int callers = static_cast<int>(asio::query(asio::system_executor(), asio::execution::occupancy)) + 1;
     std::atomic<int> calls{0}, returns{0};
     executor_service joined;
     event are_offered;

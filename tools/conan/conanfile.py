@@ -64,7 +64,10 @@ class SluiceRecipe(ConanFile):
             self.cpp_info.system_libs = ["ws2_32", "mswsock", "synchronization"]
             if self.settings.compiler == "msvc":
                 self.cpp_info.cxxflags = ["/Zc:__cplusplus"]
-            elif self.settings.compiler == "gcc" and Version(self.settings.compiler.version) < "13":
-                self.cpp_info.defines = ["_GLIBCXX_USE_POSIX_SEMAPHORE"]  # see detail/compiler.hpp
+            else:  # detail/asio/settings.hpp and detail/compiler.hpp explain the macros
+                self.cpp_info.system_libs.append("pthread")
+                self.cpp_info.defines = ["BOOST_ASIO_HAS_PTHREADS"]
+                if self.settings.compiler == "gcc" and Version(self.settings.compiler.version) < "13":
+                    self.cpp_info.defines.append("_GLIBCXX_USE_POSIX_SEMAPHORE")
         elif self.settings.os != "Macos":
             self.cpp_info.system_libs = ["pthread"]

@@ -10,6 +10,12 @@
 #include <boost/config.hpp>
 #include <boost/version.hpp>
 
+// With MinGW, Asio's threads are POSIX's in a file that has included <mutex> or the like first, and otherwise
+// Windows's. Only the first can be had in every file. Sluice's builds pass the macro on to their users.
+#if defined(__MINGW32__) && !defined(BOOST_ASIO_HAS_PTHREADS)
+#error "With MinGW, compile Sluice and the whole program with -DBOOST_ASIO_HAS_PTHREADS"
+#endif
+
 // Asio settles these two in later headers, which may or may not have been included yet.
 #ifdef BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE
 #define SLUICE_ASIO_CACHE_SIZE BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE
