@@ -68,6 +68,10 @@ BOOST_AUTO_TEST_CASE(the_backlog_is_served_in_order_as_places_come_free_whatever
             BOOST_TEST(!s.acceptor.is_open());
             error_code refusal;
             tcp::socket(s.io).connect(address, refusal);
+#ifdef SLUICE_WINDOWS // Wine keeps a closed socket until Asio's thread has come out of its select()
+            while (refusal != asio::error::connection_refused)
+                tcp::socket(s.io).connect(address, refusal);
+#endif
             BOOST_TEST(refusal == error_code(asio::error::connection_refused));
             BOOST_TEST(s.sessions.stats().active == 2U);
             BOOST_TEST(s.sessions.stats().queued == 8U);
