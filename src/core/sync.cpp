@@ -32,7 +32,7 @@ void back_off(unsigned round) noexcept {
     else if (round < 32)
         std::this_thread::yield(); // the holder has probably been preempted
     else
-        std::this_thread::sleep_for(std::chrono::microseconds(50)); // and yielding does not reach a lower priority
+        std::this_thread::sleep_for(platform::nap); // and yielding does not reach a lower priority
 }
 
 } // namespace sluice::detail

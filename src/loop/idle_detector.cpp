@@ -2,6 +2,22 @@
 
 namespace sluice::detail {
 
+namespace {
+
+// Releasing a guard stops a loop only if it has no work. A stop() of the program's at that moment looks the same, so
+// one answer is not trusted: to mislead this, the program must call that between each restart and the look after it.
+bool is_out_of_work(boost::asio::io_context& io) noexcept {
+    for (int looks = 0; looks < 32; ++looks) {
+        io.restart();
+        boost::asio::make_work_guard(io).reset();
+        if (!io.stopped())
+            return false;
+    }
+    return true;
+}
+
+} // namespace
+
 idle_detector::idle_detector(loop_set& loops) : loops_(loops), states_(loops.size()) {
     for (std::size_t i = 0; i < states_.size(); ++i)
         states_[i].guard.emplace(loops[i].get_executor());
@@ -20,13 +36,8 @@ void idle_detector::record(std::size_t loop, bool ran_handlers, bool ran_probes)
 bool idle_detector::restart(std::size_t loop) noexcept {
     boost::asio::io_context& io = loops_[loop];
     io.restart();
-    if (turn_ != loop)
-        return false;
-
-    // The program may have stopped the loop, or posted to it since it stopped. Releasing a guard stops it again only if
-    // it has no work now.
-    boost::asio::make_work_guard(io).reset();
-    if (!io.stopped())
+    // The program may have stopped the loop, or posted to it since it stopped.
+    if (turn_ != loop || !is_out_of_work(io))
         return false;
 
     loop_state& state = states_[loop];

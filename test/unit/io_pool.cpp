@@ -207,7 +207,8 @@ BOOST_AUTO_TEST_CASE(one_of_several_loops_is_restarted) {
          [&] {
              for (int i = 0; i < 50; ++i) {
                  loops[0].stop();
-                 await([&] { return !loops[0].stopped(); });
+                 while (loops[0].stopped()) // so the next stop may come while the pool is looking for work
+                     std::this_thread::yield();
              }
              asio::post(loops[0], p.task());
              guard.reset();
