@@ -36,15 +36,20 @@ void idle_detector::record(std::size_t loop, bool ran_handlers, bool ran_probes)
 bool idle_detector::restart(std::size_t loop) noexcept {
     boost::asio::io_context& io = loops_[loop];
     io.restart();
-    // The program may have stopped the loop, or posted to it since it stopped.
-    if (turn_ != loop || !is_out_of_work(io))
+    if (turn_ != loop)
         return false;
+    // The program may have stopped the loop, or given it work since it stopped. A guard runs no handler, so only this
+    // keeps the turn from counting as quiet.
+    if (!is_out_of_work(io)) {
+        turn_has_seen_work_ = true;
+        return false;
+    }
 
     loop_state& state = states_[loop];
     state.guard.emplace(io.get_executor());
     io.restart();
     // A pending probe looks like work, and frequent ones would keep the pool from ever ending.
-    const bool quiet = !state.ran_handlers && (!turn_began_with_work_ || state.ran_probes);
+    const bool quiet = !state.ran_handlers && (!turn_has_seen_work_ || state.ran_probes);
     state.ran_handlers = state.ran_probes = false;
     quiet_turns_ = quiet ? quiet_turns_ + 1 : 0;
     if (quiet_turns_ == 2 * states_.size())
@@ -56,7 +61,7 @@ bool idle_detector::restart(std::size_t loop) noexcept {
 void idle_detector::give_turn(std::size_t loop) noexcept {
     turn_ = loop;
     states_[loop].guard.reset();
-    turn_began_with_work_ = !loops_[loop].stopped();
+    turn_has_seen_work_ = !loops_[loop].stopped();
 }
 
 } // namespace sluice::detail

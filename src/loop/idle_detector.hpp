@@ -12,7 +12,7 @@ namespace sluice::detail {
 //
 // An io_context shows that it has no work only by stopping. So every loop has a work guard, but for the one whose turn
 // it is. When that one stops, it is guarded and restarted, and the turn passes on. A turn is quiet if the loop had no
-// work when the turn began, and has run no handler since its previous turn.
+// work whenever it was looked at, and has run no handler since its previous turn.
 //
 // After a whole round of quiet turns, no loop had a handler when the round began: that handler would have run, or
 // would still be work. So no handler is left to make more. But a thread outside may have held a work guard on a late
@@ -45,7 +45,7 @@ private:
     loop_set& loops_;
     std::vector<loop_state> states_;
     std::optional<std::size_t> turn_;
-    bool turn_began_with_work_ = false;
+    bool turn_has_seen_work_ = false;
     std::size_t quiet_turns_ = 0; // in a row
 };
 
