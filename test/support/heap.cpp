@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <new>
 
-#ifdef __GLIBC__
+#if defined(SLUICE_LINUX) && defined(__GLIBC__)
 
 #include <malloc.h>
 
