@@ -52,7 +52,7 @@ bool idle_detector::restart(std::size_t loop) noexcept {
     const bool quiet = !state.ran_handlers && (!turn_has_seen_work_ || state.ran_probes);
     state.ran_handlers = state.ran_probes = false;
     quiet_turns_ = quiet ? quiet_turns_ + 1 : 0;
-    if (quiet_turns_ == 2 * states_.size())
+    if (quiet_turns_ == quiet_rounds * states_.size())
         return true;
     give_turn((loop + 1) % states_.size());
     return false;

@@ -17,6 +17,9 @@ namespace sluice::detail {
 // After a whole round of quiet turns, no loop had a handler when the round began: that handler would have run, or
 // would still be work. So no handler is left to make more. But a thread outside may have held a work guard on a late
 // loop of the round, posted to an early one, and let go just before the late one's turn. A second round finds that.
+//
+// A guard leaves no trace, so one that an outside thread hands from loop to loop can also stay ahead of the turn. To be
+// missed it must move in every quiet round, and in step with the turn. So there are many rounds.
 class idle_detector {
 public:
     explicit idle_detector(loop_set& loops);
@@ -39,6 +42,8 @@ private:
         bool ran_handlers = false; // since its previous turn
         bool ran_probes = false;   // likewise
     };
+
+    static constexpr std::size_t quiet_rounds = 16;
 
     void give_turn(std::size_t loop) noexcept;
 
