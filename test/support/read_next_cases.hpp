@@ -141,6 +141,9 @@ struct read_next_cases {
 
     // The clock stands still, so only what has happened already can end the read.
     error_code await_error() {
+#ifndef BOOST_ASIO_HAS_IOCP // where the kernel reports a cancellation in its own time
+        BOOST_TEST(!is_pending());
+#endif
         await_text();
         return error;
     }

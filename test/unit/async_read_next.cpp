@@ -61,6 +61,9 @@ BOOST_FIXTURE_TEST_CASE(closing_the_socket_ends_it, read_next_cases<tcp_link>) {
     start(30s);
     link.server.close();
     BOOST_TEST(await_error() == usual);
+#ifdef SLUICE_POSIX
+    BOOST_TEST(error == aborted());
+#endif
 }
 
 #ifdef TEST_DESCRIPTOR_LIMIT
