@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-/// Nanoseconds that convert from any `std::chrono::duration`, rounding up and saturating: `(hours::max)()` means never.
+/// Nanoseconds that convert from any `std::chrono::duration`, rounding up and saturating: `hours::max()` means never.
 class duration : public std::chrono::nanoseconds {
     // It comes first, or clang could not use never() in a constant expression.
     template <class Rep, class Period>
