@@ -65,6 +65,11 @@ public:
         return std::nullopt;
     }
 
+    /// \cond
+    SLUICE_CALLED_SLIP void submit(detail::called_coroutine auto&&);
+    SLUICE_CALLED_SLIP void submit(const task_options&, detail::called_coroutine auto&&);
+    /// \endcond
+
 private:
     static shared_future<T> wrap(detail::shared_reader state) noexcept {
         return detail::future_access::make<shared_future<T>>(std::move(state));

@@ -64,6 +64,13 @@ concept asio_awaitable = requires(R r) {
     r.valid();
 };
 
+// What `f()` gives, where the coroutine `f` itself is wanted. Each call that takes a task has an overload to catch it.
+template <class A>
+concept called_coroutine = asio_awaitable<std::remove_cvref_t<A>>;
+
+#define SLUICE_CALLED_SLIP                                                                                             \
+    SLUICE_SLIP("pass the coroutine without calling it: in place of f(args), write f or [=] { return f(args); }")
+
 template <class F>
 concept coroutine_callable = asio_awaitable<call_result_t<F>>;
 

@@ -18,4 +18,8 @@ std::pair<task, future<result_t<F>>> package(F&& f) {
     return {detail::to_task(j), detail::future_access::make<future<result_t<F>>>(j)};
 }
 
+/// \cond
+SLUICE_CALLED_SLIP void package(detail::called_coroutine auto&&);
+/// \endcond
+
 } // namespace sluice

@@ -88,6 +88,13 @@ public:
     /// The counters.
     retry_statistics stats() const;
 
+    /// \cond
+    SLUICE_CALLED_SLIP void try_submit(detail::called_coroutine auto&&);
+    SLUICE_CALLED_SLIP void try_submit(const task_options&, detail::called_coroutine auto&&);
+    SLUICE_CALLED_SLIP void async_submit(detail::called_coroutine auto&&, auto&&...);
+    SLUICE_CALLED_SLIP void async_submit(const task_options&, detail::called_coroutine auto&&, auto&&...);
+    /// \endcond
+
 private:
     task_service& service_;
     std::shared_ptr<detail::retry_core> core_;

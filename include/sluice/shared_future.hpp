@@ -56,6 +56,11 @@ public:
     /// Whether both refer to the same task.
     friend bool operator==(const shared_future& a, const shared_future& b) noexcept { return a.state_ == b.state_; }
 
+    /// \cond
+    SLUICE_CALLED_SLIP void then(auto&&, detail::called_coroutine auto&&) const;
+    SLUICE_CALLED_SLIP void recover(auto&&, detail::called_coroutine auto&&) const;
+    /// \endcond
+
 private:
     friend detail::future_access;
     explicit shared_future(detail::shared_reader state) noexcept : future_base(std::move(state)) {}

@@ -49,4 +49,8 @@ future<result_t<F>> submit(Target&& target, F&& f) {
     }
 }
 
+/// \cond
+SLUICE_CALLED_SLIP void submit(auto&&, detail::called_coroutine auto&&);
+/// \endcond
+
 } // namespace sluice

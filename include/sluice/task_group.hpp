@@ -57,6 +57,11 @@ public:
     /// Withdraws the queued tasks and asks the running ones to stop. It does not wait, and is no error to wait().
     SLUICE_DECL void cancel() noexcept;
 
+    /// \cond
+    SLUICE_CALLED_SLIP void run(detail::called_coroutine auto&&);
+    SLUICE_CALLED_SLIP void run(const task_options&, detail::called_coroutine auto&&);
+    /// \endcond
+
 private:
     SLUICE_DECL void add(const detail::job_ptr& j, const task_options& settings);
     SLUICE_DECL static detail::job_ptr when_finished(detail::job_set& jobs);

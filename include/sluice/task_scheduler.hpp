@@ -73,6 +73,13 @@ public:
     }
 
     /// \cond
+    SLUICE_CALLED_SLIP void schedule(const auto&, detail::called_coroutine auto&&, auto&&...);
+    SLUICE_CALLED_SLIP void schedule_at(const auto&, detail::called_coroutine auto&&);
+    SLUICE_CALLED_SLIP void schedule_at_fixed_rate(start_time, duration, detail::called_coroutine auto&&,
+                                                   periodic_options = {});
+    SLUICE_CALLED_SLIP void schedule_with_fixed_delay(start_time, duration, detail::called_coroutine auto&&,
+                                                      periodic_options = {});
+
     task_scheduler(const task_scheduler&) = delete;
     task_scheduler& operator=(const task_scheduler&) = delete;
 

@@ -55,6 +55,13 @@ public:
     /// Cancels every task, lets the current run finish, and ends the thread. It does not wait.
     void cancel() noexcept;
 
+    /// \cond
+    SLUICE_CALLED_SLIP void schedule(start_time, detail::called_coroutine auto&&);
+    SLUICE_CALLED_SLIP void schedule(start_time, duration, detail::called_coroutine auto&&, periodic_options = {});
+    SLUICE_CALLED_SLIP void schedule_at_fixed_rate(start_time, duration, detail::called_coroutine auto&&,
+                                                   periodic_options = {});
+    /// \endcond
+
 private:
     std::shared_ptr<detail::schedule_core> schedule_;
 };

@@ -33,6 +33,10 @@ public:
         }
     }
 
+    /// \cond
+    SLUICE_CALLED_SLIP explicit task(detail::called_coroutine auto&&);
+    /// \endcond
+
     /// Leaves `other` empty.
     task(task&& other) noexcept : closure_(other.closure_) { other.closure_.ops = nullptr; }
 
