@@ -49,6 +49,13 @@ verdict dispatcher::accept(task& t, offer_mode mode) {
     });
     if (state.phase != run_state::running)
         return verdict::shut_down;
+    return admit(lock, entry, t, mode, was_free, now);
+}
+
+// `was_free` says whether a slot was free before those who wait had their turn.
+inline verdict dispatcher::admit(lock_type& lock, std::unique_ptr<limiter_entry>& entry, task& t, offer_mode mode,
+                                 bool was_free, time_point now) {
+    slot_table& slots = state.slots;
     breaker_rule* const breaker = state.is_circuit_open() ? state.breaker() : nullptr;
     // A trial that waited for its own key would hold up every other. Those who could start have yet to be taken out.
     if (breaker && (!breaker->admits(now) || !slots.key_may_start(job_in(t)) || slots.can_grant(now)))
@@ -96,8 +103,8 @@ std::optional<verdict> dispatcher::lend(std::unique_ptr<limiter_entry>& entry, t
 void dispatcher::hear_from(loop_share& share, bool has_failure) noexcept {
     locked_call lock(*this);
     share.trim();
-    if (has_failure) // the successes before it must count first
-        state.loops->for_each([&](loop_share& other) { &other == &share ? void() : other.report_ends(); });
+    if (has_failure)
+        state.learn_before_failure(&share);
     share.report_ends();
     follow_up(lock);
 }

@@ -73,6 +73,8 @@ private:
         bool has_line_waiting = false; // a submitter in the waiting line lacks a slot
     };
 
+    verdict admit(lock_type& lock, std::unique_ptr<limiter_entry>& entry, task& t, offer_mode mode, bool was_free,
+                  time_point now);
     std::optional<verdict> lend(std::unique_ptr<limiter_entry>& entry, task& t, time_point now);
     void withdraw(job& j, errc why) noexcept override;
     void on_rate_alarm() noexcept;

@@ -119,7 +119,7 @@ struct limiter_state {
         active.add(run, job_in(work), [&work] { return stamp_of(work); });
     }
 
-    // Every task that has begun ends here.
+    // Every task that has begun ends here, unless its slot is still lent: loop_share::advance() ends that one.
     void advance(limiter_run& run, limiter_run::stage to) noexcept {
         if (run.progress == limiter_run::stage::holds_slot) {
             if (reads_clock)
@@ -135,11 +135,16 @@ struct limiter_state {
     void learn_from(const limiter_run& run, time_point now) noexcept {
         if (!run.judge)
             return;
-        if (has_lent && run.outcome != ending::succeeded) // the successes before it must count first
-            loops->for_each(std::mem_fn(&loop_share::report_ends));
+        if (has_lent && run.outcome != ending::succeeded)
+            learn_before_failure(nullptr);
         learn(run.end_at(now, slots.in_use()));
         if (is_circuit_open()) // before whoever hears of the failure can offer another task
             recall();
+    }
+
+    // The successes that the loops have saved up must count first. `failing` is the share with the failure, if any.
+    void learn_before_failure(const loop_share* failing) noexcept {
+        loops->for_each([failing](loop_share& each) { &each == failing ? void() : each.report_ends(); });
     }
 
     void learn(const feedback::task_end& end) noexcept {

@@ -18,6 +18,11 @@ private:
         }
     }
 
+    // Whether only the calling thread can run the limiter's tasks. It needs the lock.
+    bool runs_every_task() const noexcept {
+        return limiter_.state.lanes.size() == 1 && limiter_.state.lanes.is_only_thread(0);
+    }
+
     void refuse_own_thread(const char* call, goal g) const override {
         if (g == goal::termination_or_timeout)
             return;
@@ -48,7 +53,7 @@ private:
             if (entry->has_slot)
                 return s.lanes.is_only_thread(entry->lane);
             const bool holds_every_slot = inside_task::count(limiter_) >= s.slots.limit();
-            return (s.lanes.size() == 1 && s.lanes.is_only_thread(0)) ||
+            return runs_every_task() ||
                    (holds_every_slot && !(j.settings.details() && j.settings.details()->has_deadline()));
         }
         for (std::size_t lane = 0; j.is_coroutine() && lane < s.lanes.size(); ++lane) {
@@ -60,9 +65,8 @@ private:
     }
 
     bool is_only_thread() noexcept override {
-        const limiter_state& s = limiter_.state;
-        const std::lock_guard lock(s.lock);
-        return s.lanes.size() == 1 && s.lanes.is_only_thread(0);
+        const std::lock_guard lock(limiter_.state.lock);
+        return runs_every_task();
     }
 
     void wait_idle() override {

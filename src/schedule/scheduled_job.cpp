@@ -3,8 +3,8 @@
 namespace sluice::detail {
 
 void add_job(schedule_core& core, scheduled_job& j, start_time first, rhythm beat) {
-    if (beat.counts != rhythm::kind::once && beat.counts != rhythm::kind::by_cron && beat.period.count() <= 0)
-        throw_invalid_argument("the period or delay of a periodic task", "must be above zero");
+    if (beat.counts != rhythm::kind::once && beat.counts != rhythm::kind::by_cron)
+        above_zero(beat.period, "the period or delay of a periodic task");
     j.beat = beat;
     core.add(j, first);
 }

@@ -6,9 +6,7 @@ namespace sluice::detail {
 
 task_hooks::task_hooks(engine& pool, const options& settings)
     : pool_(pool), before_(settings.before_task), after_(settings.after_task), on_slow_(settings.on_slow_task),
-      slow_after_(settings.slow_task_after) {
-    if (slow_after_.count() <= 0)
-        throw_invalid_argument("slow_task_after", "must be above zero");
+      slow_after_(above_zero(settings.slow_task_after, "slow_task_after")) {
     if ((slow_after_ != duration::never()) != static_cast<bool>(on_slow_))
         throw_invalid_argument("slow_task_after and on_slow_task", "must be set together");
 }
