@@ -12,15 +12,10 @@ class flat_step {
 public:
     // Calls take_step(), now or soon. The object must live until then, and not be run again meanwhile.
     void run_flat() noexcept {
-        if (depth == deepest) {
+        if (depth < deepest)
+            run_now();
+        else
             next_ = std::exchange(postponed, this);
-            return;
-        }
-        ++depth;
-        take_step();
-        while (depth == 1 && postponed)
-            std::exchange(postponed, postponed->next_)->take_step();
-        --depth;
     }
 
     // The same for a function, which needs memory only if it is put off. If there is none, it is called at once.
@@ -37,7 +32,7 @@ public:
             const bool owns_itself;
         };
         if (depth < deepest)
-            call(f, false).run_flat();
+            call(f, false).run_now();
         else if (call* const later = new (std::nothrow) call(f, true))
             later->run_flat();
         else
@@ -49,6 +44,14 @@ protected:
     virtual void take_step() noexcept = 0;
 
 private:
+    void run_now() noexcept {
+        ++depth;
+        take_step();
+        while (depth == 1 && postponed)
+            std::exchange(postponed, postponed->next_)->take_step();
+        --depth;
+    }
+
     static constexpr unsigned deepest = 16;
     static inline constinit thread_local unsigned depth = 0;
     static inline constinit thread_local flat_step* postponed = nullptr;
