@@ -69,7 +69,7 @@ template <class A>
 concept called_coroutine = asio_awaitable<std::remove_cvref_t<A>>;
 
 #define SLUICE_CALLED_SLIP                                                                                             \
-    SLUICE_SLIP("pass the coroutine without calling it: in place of f(args), write f or [=] { return f(args); }")
+    SLUICE_SLIP("pass the coroutine without calling it: in place of f(args), pass f, or a named lambda that calls it")
 
 template <class F>
 concept coroutine_callable = asio_awaitable<call_result_t<F>>;
