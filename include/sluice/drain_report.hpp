@@ -12,8 +12,10 @@ namespace sluice {
 
 /// How a shutdown with a deadline ended.
 struct drain_report {
-    bool clean = false;      ///< The service terminated within the grace period.
-    std::size_t dropped = 0; ///< Queued tasks and waiting clients dropped when the grace period ended.
+    bool clean = false; ///< The service terminated within the grace period.
+    /// Queued tasks and waiting clients dropped when the grace period ended, and a scheduler's one-shot tasks whose
+    /// time had not come.
+    std::size_t dropped = 0;
     std::vector<std::string> still_running = {}; ///< The label of each task running then; empty if it has none.
 };
 

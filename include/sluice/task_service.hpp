@@ -41,14 +41,17 @@ SLUICE_DECL void refuse_own_context(std::span<task_service* const> services,
                                     const boost::asio::execution_context* context);
 SLUICE_DECL void refuse_own_coroutine(std::span<task_service* const> services);
 
-// An operation that waits for the job which `begin()` returns, and so for `services` to terminate.
+// An operation that waits for the job which `begin()` returns, and so for `services` to terminate. A null one
+// stands for a scheduler.
 template <class Outcome, class Services, class Token, class Begin>
 auto await_end(const Services& services, Token&& token, Begin begin) {
     const auto checked_begin = [services, begin](const auto& executor) {
         detail::refuse_own_context(services, detail::execution_context_of(executor));
         return begin();
     };
-    const auto first = [services] { return default_executor_of(services.empty() ? nullptr : &parts_of(*services[0])); };
+    const auto first = [services] {
+        return default_executor_of(services.empty() || !services[0] ? nullptr : &parts_of(*services[0]));
+    };
     const auto start = [&] {
         return async_job_operation<Outcome>(std::forward<Token>(token), with_default_executor(checked_begin, first));
     };
@@ -57,6 +60,9 @@ auto await_end(const Services& services, Token&& token, Begin begin) {
         detail::refuse_own_coroutine(services);
     return start();
 }
+
+template <class F, class... Args>
+concept needs_arguments = sizeof...(Args) > 0 && !callable<F> && std::is_invocable_v<F, Args...>;
 
 // Who hears that a task was refused.
 enum class on_refusal : unsigned char { call_handler, settle_future };
@@ -135,10 +141,12 @@ public:
     }
 
     /// \cond
-    template <class F, class Arg, class... Args>
-    requires(!callable<F> && std::is_invocable_v<F, Arg, Args...>)
-        SLUICE_SLIP("a task takes no arguments: write submit([=] { return f(args...); })")
-    void submit(F&&, Arg&&, Args&&...);
+    template <class... Args, detail::needs_arguments<Args...> F>
+    SLUICE_SLIP("a task takes no arguments: write submit([=] { return f(args...); })")
+    void submit(F&&, Args&&...);
+    template <class... Args, detail::needs_arguments<Args...> F>
+    SLUICE_SLIP("a task takes no arguments: pass a named lambda that calls f(args...)")
+    void async_submit(F&&, Args&&...);
     /// \endcond
 
     /// Offers `f` without the rejection handler: if it is refused, the future has settled with the reason.

@@ -41,6 +41,20 @@ void service_parts::stop(std::vector<task>* left) noexcept {
     control.steps.stop_running_tasks();
 }
 
+std::size_t service_parts::begin_drain(duration grace) noexcept {
+    shutdown();
+    control.steps.on_drain(grace);
+    return 0;
+}
+
+void service_parts::cut_off(drain_report& report) {
+    report.dropped += control.steps.unaccepted();
+    std::vector<task> dropped = shutdown_now(&report.still_running);
+    report.dropped += dropped.size();
+    for (task& t : dropped)
+        entrance.drop(std::move(t), errc::shut_down);
+}
+
 statistics service_parts::stats() const {
     statistics s = view.stats();
     tally.add_to(s);

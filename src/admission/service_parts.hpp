@@ -8,6 +8,7 @@
 #include "admission/supervisor.hpp"
 #include "core/report.hpp"
 #include "task/awaited_handlers.hpp"
+#include "task/drain.hpp"
 #include "task/failure_sink.hpp"
 
 namespace sluice::detail {
@@ -21,13 +22,13 @@ struct service_roles {
 };
 
 // What every task_service is made of.
-struct service_parts {
+struct service_parts final : drain_subject {
     // `settings` are sluice::options or limiter_options, and `error_hook` must outlive this. Throws
     // std::invalid_argument naming the setting that is wrong.
     template <class Options>
     service_parts(service_roles roles, std::string service_name, const error_handler& error_hook, Options& settings,
-                  rejection_policy on_reject, std::shared_ptr<alarm_clock> timekeeper)
-        : store(roles.store), waits(roles.waits), view(roles.view), clock(std::move(timekeeper)), on_error(error_hook),
+                  rejection_policy on_reject, std::shared_ptr<alarm_clock> its_clock)
+        : store(roles.store), waits(roles.waits), view(roles.view), clock(std::move(its_clock)), on_error(error_hook),
           on_unobserved(settings.on_unobserved ? std::make_unique<error_handler>(std::move(settings.on_unobserved))
                                                : nullptr),
           failures(new failure_sink(std::move(service_name), on_error, on_unobserved.get())), control(roles.shutdown),
@@ -43,8 +44,10 @@ struct service_parts {
 
     // A share in the service, which keeps all its parts alive.
     std::shared_ptr<service_parts> pin() const noexcept { return self.lock(); }
-    const std::string& name() const noexcept { return failures->name(); }
-    void report(std::exception_ptr error) const noexcept { detail::report(on_error, name(), std::move(error)); }
+    const std::string& name() const noexcept override { return failures->name(); }
+    void report(std::exception_ptr error) const noexcept override {
+        detail::report(on_error, name(), std::move(error));
+    }
     statistics stats() const;
 
     // The caller of these three keeps the service alive, since whoever awaits termination may destroy it at once.
@@ -53,6 +56,13 @@ struct service_parts {
     std::vector<task> shutdown_now(std::vector<std::string>* still_running = nullptr);
     // The part of that which needs no memory. The tasks that had not started go to `left`, or are destroyed.
     void stop(std::vector<task>* left = nullptr) noexcept;
+
+    std::shared_ptr<alarm_clock> timekeeper() const override { return clock; }
+    job_ptr termination_event() override { return control.termination_event(); }
+    bool has_terminated() const noexcept override { return control.state() == run_state::terminated; }
+    std::vector<std::string> running_labels() const override { return view.running_labels(); }
+    std::size_t begin_drain(duration grace) noexcept override;
+    void cut_off(drain_report& report) override;
 
     task_store& store;
     service_waits& waits;
@@ -68,8 +78,5 @@ struct service_parts {
     admission entrance;
     std::shared_ptr<awaited_handlers> handlers; // those of the executor_service that this is, or runs on; else null
 };
-
-// Shuts the service down, and returns a job that ends with a drain_report. The caller keeps the service alive.
-job_ptr start_drain(service_parts& service, duration grace);
 
 } // namespace sluice::detail

@@ -48,7 +48,7 @@ std::vector<task> task_service::shutdown_now() {
 }
 
 detail::job_ptr task_service::drain(duration grace) {
-    return start_drain(*std::shared_ptr(parts_), grace);
+    return start_drain(parts_, grace);
 }
 
 std::optional<task> task_service::evict_oldest() {
@@ -109,13 +109,17 @@ detail::job_ptr task_service::termination_event() const {
 
 void detail::refuse_own_context(std::span<task_service* const> services,
                                 const boost::asio::execution_context* context) {
-    for (task_service* service : services)
-        parts_of(*service).waits.refuse_own_context(context);
+    for (task_service* service : services) {
+        if (service)
+            parts_of(*service).waits.refuse_own_context(context);
+    }
 }
 
 void detail::refuse_own_coroutine(std::span<task_service* const> services) {
-    for (task_service* service : services)
-        parts_of(*service).waits.refuse_own_coroutine();
+    for (task_service* service : services) {
+        if (service)
+            parts_of(*service).waits.refuse_own_coroutine();
+    }
 }
 
 void task_service::check(const task_options& settings) const {

@@ -2,6 +2,7 @@
 
 #include "admission/service_parts.hpp"
 #include "core/report.hpp"
+#include "schedule/schedule_core.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -10,11 +11,12 @@ namespace {
 // when the completion handler's executor is stuck.
 class drain_all_job final : public value_job<std::vector<drain_report>>, private job_waiter {
 public:
-    drain_all_job(std::span<task_service* const> services, duration grace) : job_waiter(milestone::finished) {
-        reports_.reserve(services.size());
-        for (task_service* service : services) {
-            service_parts& parts = parts_of(*service);
-            turns_.push_back({parts.pin(), later(parts.clock->now(), grace)});
+    drain_all_job(std::span<const std::weak_ptr<drain_subject>> subjects, duration grace)
+        : job_waiter(milestone::finished) {
+        reports_.reserve(subjects.size());
+        for (const std::weak_ptr<drain_subject>& each : subjects) {
+            const auto service = each.lock();
+            turns_.push_back({each, service ? later(service->timekeeper()->now(), grace) : never});
         }
     }
 
@@ -22,7 +24,7 @@ public:
         while (reports_.size() < turns_.size()) {
             const turn& next = turns_[reports_.size()];
             const auto service = next.service.lock();
-            if (const job_ptr drain = service ? begin_drain(*service, next.deadline) : nullptr) {
+            if (const job_ptr drain = service ? begin_drain(service, next.deadline) : nullptr) {
                 intrusive_ptr_add_ref(this);
                 return drain->attach(*this);
             }
@@ -34,17 +36,20 @@ public:
 
 private:
     struct turn {
-        std::weak_ptr<service_parts> service;
+        std::weak_ptr<drain_subject> service;
         time_point deadline; // on the service's own clock, which may be a manual one
     };
 
     // Returns null if the wait has been cancelled, or if there is no memory.
-    job_ptr begin_drain(service_parts& service, time_point deadline) noexcept {
+    job_ptr begin_drain(const std::shared_ptr<drain_subject>& service, time_point deadline) noexcept {
         if (is_cancelled_.load())
             return nullptr;
-        const duration left = is_overdue_ ? duration() : duration(between(service.clock->now(), deadline));
         job_ptr drain;
-        if (!persist(service.name(), [&] { drain = start_drain(service, left); }))
+        const auto begin = [&] {
+            drain = start_drain(service,
+                                is_overdue_ ? duration() : duration(between(service->timekeeper()->now(), deadline)));
+        };
+        if (!persist(service->name(), begin))
             return nullptr;
         {
             const std::lock_guard lock(mutex_);
@@ -55,10 +60,10 @@ private:
         return drain;
     }
 
-    static drain_report report_without_drain(service_parts* service) noexcept {
-        drain_report report{.clean = !service || service->control.state() == run_state::terminated};
+    static drain_report report_without_drain(drain_subject* service) noexcept {
+        drain_report report{.clean = !service || service->has_terminated()};
         if (!report.clean)
-            persist(service->name(), [&] { report.still_running = service->view.running_labels(); });
+            persist(service->name(), [&] { report.still_running = service->running_labels(); });
         return report;
     }
 
@@ -92,8 +97,16 @@ private:
 
 } // namespace
 
-job_ptr drain_all(std::span<task_service* const> services, duration grace) {
-    const boost::intrusive_ptr<drain_all_job> j(new drain_all_job(services, grace));
+std::weak_ptr<drain_subject> subject_of(task_service& service) noexcept {
+    return parts_of(service).self;
+}
+
+std::weak_ptr<drain_subject> subject_of(scheduler& chores) noexcept {
+    return core_of(chores).weak_from_this();
+}
+
+job_ptr drain_all(std::span<const std::weak_ptr<drain_subject>> subjects, duration grace) {
+    const boost::intrusive_ptr<drain_all_job> j(new drain_all_job(subjects, grace));
     j->start();
     j->drain_next();
     return j;

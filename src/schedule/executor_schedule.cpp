@@ -2,6 +2,7 @@
 
 #include "core/report.hpp"
 #include "core/turn_budget.hpp"
+#include "workers/engine.hpp"
 
 #include <boost/asio/post.hpp>
 
@@ -39,10 +40,13 @@ executor_schedule::executor_schedule(const asio::any_io_executor& executor, std:
     if (!executor)
         throw_invalid_argument("the scheduler's executor", "is empty");
     timer_.emplace(executor);
-    context_ = context_watch::of(asio::query(executor, asio::execution::context));
+    asio::execution_context& context = asio::query(executor, asio::execution::context);
+    runs_on_ = &context;
+    context_ = context_watch::of(context);
 }
 
-void executor_schedule::watch_context() noexcept {
+void executor_schedule::watch_context(std::function<bool()> is_inside) noexcept {
+    is_inside_ = std::move(is_inside);
     if (!context_->add(*this))
         lose_executor();
 }
@@ -58,9 +62,16 @@ void executor_schedule::end() noexcept {
     const work outstanding = exchange_retry_work({});
     std::unique_lock lock(timer_mutex_);
     std::optional<asio::steady_timer> timer = std::exchange(timer_, std::nullopt);
+    std::function<bool()> is_inside = std::exchange(is_inside_, nullptr);
     lock.unlock();
+    is_inside = nullptr;
     timer.reset();
     schedule_core::end();
+}
+
+bool executor_schedule::is_only_thread() const noexcept {
+    const std::lock_guard lock(timer_mutex_);
+    return timer_ && ((is_inside_ && is_inside_()) || is_only_thread_of(*runs_on_));
 }
 
 void executor_schedule::replan() noexcept {

@@ -21,8 +21,8 @@ public:
     executor_schedule(const boost::asio::any_io_executor& executor, std::string name, error_handler on_error,
                       bool reports_one_shots = false);
 
-    // To be called once a shared_ptr owns this.
-    void watch_context() noexcept;
+    // To be called once a shared_ptr owns this. `is_inside` is the executor's serial_test().
+    void watch_context(std::function<bool()> is_inside = {}) noexcept;
 
     // Afterwards the executor's context may go, while futures keep this object.
     void end() noexcept override;
@@ -35,6 +35,7 @@ private:
     bool hold() noexcept override { return (held_for_context_end_ = shared_from_this()) != nullptr; }
     void on_context_end() noexcept override;
 
+    bool is_only_thread() const noexcept override;
     void replan() noexcept override;
     void pump(const work& outstanding) noexcept;
     void set_timer(const work& outstanding) noexcept;
@@ -53,7 +54,9 @@ private:
     spin_lock retry_lock_; // guards `retry_work_`
     work retry_work_;
 
-    std::mutex timer_mutex_; // guards the rest
+    mutable std::mutex timer_mutex_; // guards the rest
+    std::function<bool()> is_inside_;
+    const boost::asio::execution_context* runs_on_ = nullptr;
     std::optional<boost::asio::steady_timer> timer_;
     std::optional<time_point> set_for_;
     std::uint64_t setting_ = 0;

@@ -1,6 +1,7 @@
 #include "schedule/schedule_core.hpp"
 
 #include "core/report.hpp"
+#include "core/scope.hpp"
 #include "schedule/rhythm.hpp"
 
 #include <boost/polymorphic_cast.hpp>
@@ -206,7 +207,7 @@ void schedule_core::withdraw(job& cancelled, errc) noexcept {
 }
 
 void schedule_core::on_finished(scheduled_job& j) noexcept {
-    const std::lock_guard lock(lock_);
+    lock_type lock(lock_);
     BOOST_ASSERT(!j.is_in_timetable());
     j.scheduled_job::hook::unlink();
     if (j.is_periodic()) {
@@ -215,6 +216,7 @@ void schedule_core::on_finished(scheduled_job& j) noexcept {
     }
     if (awaiting_ > 0)
         job_finished_.notify_all();
+    signal_if_over(lock);
 }
 
 schedule_core::due_run schedule_core::take(scheduled_job& j) noexcept {
@@ -353,17 +355,22 @@ void schedule_core::cancel_waiting_if(lock_type& lock, Predicate is_doomed) noex
     lock.lock();
 }
 
-void schedule_core::close(survivors keep) noexcept {
+std::size_t schedule_core::close(survivors keep) noexcept {
     const wall_reading time = read_clocks();
     lock_type lock(lock_);
     closed_ = true;
     repeats_ = keep.periodic && !sealed_;
     sealed_ = sealed_ || !keep.due;
+    std::size_t one_shots = 0;
     cancel_waiting_if(lock, [&](const scheduled_job& j) {
         if (j.is_periodic())
             return !keep.periodic;
-        return !(j.due <= (j.is_on_wall_clock ? time.wall : time.steady) ? keep.due : keep.delayed);
+        const bool survives = j.due <= (j.is_on_wall_clock ? time.wall : time.steady) ? keep.due : keep.delayed;
+        one_shots += survives ? 0 : 1;
+        return !survives;
     });
+    signal_if_over(lock);
+    return one_shots;
 }
 
 void schedule_core::lose_executor() noexcept {
@@ -395,11 +402,16 @@ bool schedule_core::begin_awaiting() noexcept {
 }
 
 // A job that is being waited for may schedule another, so this goes round until it finds none.
-void schedule_core::cancel_and_wait() noexcept {
+void schedule_core::cancel_and_wait() {
+    const bool holds_up_coroutines = is_only_thread();
     lock_type lock(lock_);
     const bool is_in_own_job = begin_awaiting();
     const auto is_awaited = [&](const scheduled_job& j) { return !(is_in_own_job && j.awaits_the_others); };
+    const auto is_stuck = [&](const scheduled_job& j) { return is_awaited(j) && j.is_coroutine(); };
+    const on_exit done([this] { --awaiting_; });
     for (bool has_cancelled = true; has_cancelled || std::ranges::any_of(taken_, is_awaited);) {
+        if (!has_cancelled && holds_up_coroutines && std::ranges::any_of(taken_, is_stuck))
+            throw_error(errc::would_deadlock, "cancel_and_wait on the only thread of scheduler " + in_quotes(name_));
         if (!has_cancelled)
             job_finished_.wait(lock);
         has_cancelled = waiting_.get() != 0;
@@ -416,7 +428,6 @@ void schedule_core::cancel_and_wait() noexcept {
             lock.lock();
         }
     }
-    --awaiting_;
 }
 
 // A coroutine is not waited for, since it may need this very thread in order to end.
@@ -433,6 +444,44 @@ void schedule_core::tear_down() noexcept {
     --awaiting_;
     lock.unlock();
     failures_->close();
+}
+
+job_ptr schedule_core::termination_event() {
+    const job_ptr fresh(new job);
+    const std::lock_guard lock(lock_);
+    if (!termination_)
+        termination_ = fresh;
+    return termination_;
+}
+
+// It may release the lock for good.
+void schedule_core::signal_if_over(lock_type& lock) noexcept {
+    if (!termination_ || !is_over())
+        return;
+    const job_ptr event = std::move(termination_);
+    lock.unlock();
+    signal(*event);
+}
+
+bool schedule_core::has_terminated() const noexcept {
+    const std::lock_guard lock(lock_);
+    return is_over();
+}
+
+// A scheduled task has no label.
+std::vector<std::string> schedule_core::running_labels() const {
+    return std::vector<std::string>(stats().active);
+}
+
+// A task that is not yet due could use up the grace that the services after this one need.
+std::size_t schedule_core::begin_drain(duration) noexcept {
+    return close({.due = true});
+}
+
+void schedule_core::cut_off(drain_report& report) {
+    const on_exit stop([this] { stops_.request(); });
+    report.dropped += close({});
+    report.still_running = running_labels();
 }
 
 void schedule_core::take_all(std::vector<task>& all) {
@@ -452,7 +501,7 @@ void schedule_core::report(std::exception_ptr error) const noexcept {
 }
 
 void schedule_core::refuse() {
-    throw_error(errc::shut_down, in_quotes(name_) + " has been cancelled, and takes no more tasks");
+    throw_error(errc::shut_down, in_quotes(name_) + " has been stopped, and takes no more tasks");
 }
 
 } // namespace sluice::detail

@@ -3,6 +3,7 @@
 #include "core/counter.hpp"
 #include "schedule/agenda.hpp"
 #include "schedule/run_tally.hpp"
+#include "task/drain.hpp"
 #include "task/failure_sink.hpp"
 
 #include <sluice/detail/scheduled_job.hpp>
@@ -18,7 +19,7 @@ namespace sluice::detail {
 //
 // A job stays in the agenda until a thread is ready to run it, so a cancel finds it there however overdue it is. The
 // schedule holds a reference to each job until that has finished.
-class schedule_core : public job_host, public std::enable_shared_from_this<schedule_core> {
+class schedule_core : public job_host, public drain_subject, public std::enable_shared_from_this<schedule_core> {
 public:
     // Which jobs survive close().
     struct survivors {
@@ -35,11 +36,14 @@ public:
     virtual time_point now() const noexcept { return clock::now(); }
     virtual wall_reading read_clocks() const noexcept { return wall_reading::of_real_clocks(); }
     virtual void add(scheduled_job& j, start_time first);
-    // Refuses new jobs, and cancels all but the survivors.
-    void close(survivors keep) noexcept;
+    // Refuses new jobs, and cancels all but the survivors. Returns how many one-shot jobs it has cancelled.
+    std::size_t close(survivors keep) noexcept;
     // Cancels all, and lets go of the executor or thread.
     virtual void end() noexcept { close({}); }
-    void cancel_and_wait() noexcept;
+    // Throws deadlock_error if it would wait for a coroutine that needs the calling thread.
+    void cancel_and_wait();
+    // Whether no other thread could resume its coroutines.
+    virtual bool is_only_thread() const noexcept { return false; }
     // For the destructor of its owner: end(), a stop request, and a wait for the functions that other threads are
     // running.
     void tear_down() noexcept;
@@ -47,7 +51,7 @@ public:
     // Closes it, and puts the waiting jobs in `all`. That must be empty, and keeps as much spare capacity as it had.
     void take_all(std::vector<task>& all);
 
-    const std::string& name() const noexcept { return name_; }
+    const std::string& name() const noexcept override { return name_; }
     // For a schedule whose jobs all go through run().
     statistics stats() const noexcept;
 
@@ -91,13 +95,20 @@ protected:
     virtual bool may_help() const noexcept;
     virtual bool runs_in_real_time() const noexcept { return true; }
     virtual std::uint64_t next_rank() noexcept { return entered_.get(); }
-    virtual void report(std::exception_ptr error) const noexcept;
+    void report(std::exception_ptr error) const noexcept override;
     [[noreturn]] virtual void refuse();
     void withdraw(job& cancelled, errc) noexcept override;
 
 private:
     using lock_type = std::unique_lock<spin_lock>;
     using job_list = boost::intrusive::list<scheduled_job, boost::intrusive::constant_time_size<false>>;
+
+    std::shared_ptr<alarm_clock> timekeeper() const override { return alarm_clock::real(); }
+    job_ptr termination_event() override;
+    bool has_terminated() const noexcept override;
+    std::vector<std::string> running_labels() const override;
+    std::size_t begin_drain(duration grace) noexcept override;
+    void cut_off(drain_report& report) override;
 
     void restart_after_jump(scheduled_job& j) noexcept;
 
@@ -115,6 +126,8 @@ private:
     template <class Predicate>
     void cancel_waiting_if(lock_type& lock, Predicate is_doomed) noexcept;
     bool begin_awaiting() noexcept;
+    bool is_over() const noexcept { return closed_ && agenda_.size() == 0 && taken_.empty(); }
+    void signal_if_over(lock_type& lock) noexcept;
     errc reason_to_cancel() const noexcept { return has_executor_ ? errc::cancelled : errc::shut_down; }
 
     const std::string name_;
@@ -128,6 +141,7 @@ private:
     std::condition_variable_any job_finished_;
     agenda agenda_;
     job_list taken_;
+    job_ptr termination_; // while a drain waits
     bool closed_ = false;
     bool has_executor_ = true;
     bool repeats_ = true;

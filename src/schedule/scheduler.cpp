@@ -35,6 +35,7 @@ private:
 
     time_point now() const noexcept override { return time_->now(); }
     wall_reading read_clocks() const noexcept override { return time_->read_clocks(); }
+    std::shared_ptr<alarm_clock> timekeeper() const override { return time_; }
     bool runs_in_real_time() const noexcept override { return false; }
     std::uint64_t next_rank() noexcept override { return time_->next_rank(); }
 
@@ -51,10 +52,11 @@ std::string scheduler_name(std::string given) {
 } // namespace
 } // namespace detail
 
-scheduler::scheduler(const boost::asio::any_io_executor& executor, scheduler_options settings)
+scheduler::scheduler(const boost::asio::any_io_executor& executor, std::function<bool()> is_inside,
+                     scheduler_options settings)
     : task_scheduler(std::make_shared<detail::executor_schedule>(
           executor, detail::scheduler_name(std::move(settings.name)), std::move(settings.on_error))) {
-    dynamic_cast<detail::executor_schedule&>(*schedule_).watch_context();
+    dynamic_cast<detail::executor_schedule&>(*schedule_).watch_context(std::move(is_inside));
 }
 
 scheduler::scheduler(manual_clock& clock, scheduler_options settings)

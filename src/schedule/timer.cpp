@@ -19,8 +19,10 @@ public:
           work_(io->get_executor()) {}
 
     void end() noexcept override {
-        if (ended_.exchange(true))
-            return close({});
+        if (ended_.exchange(true)) {
+            close({});
+            return;
+        }
         executor_schedule::end();
         work_.reset();
         io_ = nullptr;

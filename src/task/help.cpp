@@ -7,8 +7,13 @@
 
 namespace sluice::detail {
 
+bool job::needs_this_thread() noexcept {
+    const auto owner = settings.owner();
+    return owner && owner->needs_this_thread(*this);
+}
+
 help_result help_with(job& j, const std::stop_token& stop) {
-    if (const auto owner = j.settings.owner(); owner && !j.reached(milestone::decided) && owner->needs_this_thread(j))
+    if (!j.reached(milestone::decided) && j.needs_this_thread())
         throw_error(errc::would_deadlock, "the only thread that could run a task waits for it");
     const time_point at = j.is_coroutine() ? never : j.runnable_at();
     if (at != time_point::min())

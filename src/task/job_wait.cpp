@@ -80,8 +80,7 @@ void wait_until_finished(job& j) noexcept {
 
 bool cancel_and_wait(job& j) {
     const bool cancelled = j.cancel(errc::cancelled, true);
-    if (const auto owner = j.is_coroutine() && j.is_running() && !task_frame::holds(j) ? j.settings.owner() : nullptr;
-        owner && owner->needs_this_thread(j))
+    if (j.is_coroutine() && j.is_running() && !task_frame::holds(j) && j.needs_this_thread())
         throw_error(errc::would_deadlock, "the only thread that could end a coroutine task waits for it");
     wait_until_finished(j);
     return cancelled;

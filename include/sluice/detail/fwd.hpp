@@ -7,6 +7,7 @@ namespace sluice {
 class executor_service;
 class io_pool;
 class loop_monitor;
+class scheduler;
 class task;
 class task_service;
 class thread_pool;
@@ -19,6 +20,7 @@ namespace detail {
 
 class carried_value;
 class dispatcher;
+class drain_subject;
 class engine;
 class failure_sink;
 class gate;

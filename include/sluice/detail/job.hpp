@@ -96,6 +96,8 @@ public:
     // When the calling task may run this job instead of waiting for it: time_point::min() means now.
     virtual time_point runnable_at() noexcept;
     virtual void run_for_waiter() noexcept;
+    // Whether it is known that no other thread could run it, or resume it.
+    virtual bool needs_this_thread() noexcept;
 
     // A job whose work is done by others, one after another, gives the one that is under way.
     virtual job_ptr current_part() noexcept { return this; }

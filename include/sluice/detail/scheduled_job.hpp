@@ -48,6 +48,7 @@ private:
     void wake() noexcept override;
     time_point runnable_at() noexcept override;
     void run_for_waiter() noexcept override;
+    bool needs_this_thread() noexcept override;
     bool repeats(const std::exception_ptr& error, bool is_reported) noexcept override;
 };
 
