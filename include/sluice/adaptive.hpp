@@ -10,7 +10,8 @@
 namespace sluice {
 
 /// A value for limiter_options::limit. The limit then follows the most work that whatever is behind the tasks can take
-/// without queueing. It learns that from how long tasks and permits hold their places.
+/// without queueing. It learns that from how long tasks and permits hold their places. Several limiters may share
+/// one backend, in one process or in many: they back off together when its latency rises.
 struct adaptive {
     count min = 1;    ///< The limit is never lower.
     count max = 1000; ///< Nor higher.

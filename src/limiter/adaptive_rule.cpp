@@ -55,6 +55,18 @@ constexpr std::size_t most_held_windows = 16;
 constexpr double first_climb = 1.5; // from the centre, which may be near the knee after all
 constexpr double useful_cut = 0.75; // a halving that leaves more of the latency than this began near the knee
 
+// Sharing. Above the knee, each of N equal limiters on one backend sees a slope of 1 / N.
+constexpr double lone_slope = 0.55;  // a mean slope between that of two limiters and that of one, target_slope
+constexpr double first_slope = 0.45; // a new limiter may have joined others
+constexpr double least_slope = -0.4; // lets noise count both ways in the mean
+constexpr double slope_weight = 0.1;
+constexpr double shared_useful_cut = 0.9; // a halving takes away only this limiter's part of the queue
+constexpr double shared_climb_latency = 1.1;
+constexpr double most_shared_rise = 3; // others add their load in smaller steps, and each step starts a search
+constexpr double usual_weight = 0.02;  // slow enough that a limit which keeps growing leaves the average behind
+constexpr double usual_share = 0.9;    // under 1, so that limiters which keep raising each other's latency shrink
+constexpr double room_kept = 0.8;      // after a window, so that a brief rise in latency makes no task wait
+
 // Enough places that random arrivals, which keep this many taken on average, do not wait even if they double.
 double room_for(double under_way) noexcept {
     return 2 * under_way + 4 * std::sqrt(under_way) + 8;
@@ -64,8 +76,8 @@ double bounded_variation(const sample_window& window) noexcept {
     return std::clamp(window.variation(), least_variation, most_variation);
 }
 
-void blend(double& average, double value) noexcept {
-    average += memory_weight * (value - average);
+void blend(double& average, double value, double weight = memory_weight) noexcept {
+    average += weight * (value - average);
 }
 
 } // namespace adaptive_tuning
@@ -73,7 +85,7 @@ void blend(double& average, double value) noexcept {
 
 adaptive_rule::adaptive_rule(std::size_t least, std::size_t most, std::size_t start) noexcept
     : least_(least), most_(most), limit_(std::clamp(start, least, most)), unsettled_(static_cast<double>(limit_)),
-      centre_(static_cast<double>(limit_)), top_(HUGE_VAL) {}
+      centre_(static_cast<double>(limit_)), top_(HUGE_VAL), mean_slope_(adaptive_tuning::first_slope) {}
 
 void adaptive_rule::set_bounds(std::size_t least, std::size_t most) noexcept {
     least_ = least;
@@ -132,15 +144,23 @@ bool adaptive_rule::tasks_wait() const noexcept {
     return window_.share_full() >= adaptive_tuning::waiting_share;
 }
 
+// This is also true of a lone limiter that is kept below the knee, since its probes are just as flat.
+bool adaptive_rule::may_be_sharing() const noexcept {
+    return mean_slope_ < adaptive_tuning::lone_slope;
+}
+
+// The high probe of a small limit is a large step, and is expected to raise latency by as much.
+double adaptive_rule::expected_latency() const noexcept {
+    return state_ == state::probing_high ? unloaded_ * static_cast<double>(limit_) / centre_ : unloaded_;
+}
+
 bool adaptive_rule::has_jumped_to(double latency) const noexcept {
     using namespace adaptive_tuning;
     if (unloaded_ == 0 || is_descending())
         return false;
     if (state_ == state::climbing && trusts_unloaded_) // the knee is worked out from this window, so it must be whole
         return false;
-    // The high probe of a small limit is a large step, and is expected to raise latency by as much.
-    const double expected = state_ == state::probing_high ? static_cast<double>(limit_) / centre_ : 1;
-    const double threshold = jumped_latency * expected * unloaded_;
+    const double threshold = jumped_latency * expected_latency();
     if (latency <= threshold || !tasks_wait())
         return false;
     const double deviation = std::max(threshold * std::sqrt(variation_), latency * std::sqrt(window_.variation()));
@@ -223,8 +243,16 @@ void adaptive_rule::open_window(std::size_t old_limit, time_point now) noexcept 
 }
 
 void adaptive_rule::step(const reading& r) noexcept {
+    using namespace adaptive_tuning;
     if (!tasks_wait())
         return make_room(r);
+    // Limiters that share a backend see the same latencies. If each keeps the lowest, they agree on when latency is
+    // raised, and search together. No one of them could empty the backend's queue.
+    if (may_be_sharing() && state_ != state::retreating) {
+        unloaded_ = std::min(unloaded_, r.latency);
+        if (state_ != state::climbing && state_ != state::searching && r.latency > raised_latency * expected_latency())
+            return start_search(r, r.limit / 2);
+    }
     switch (state_) {
     case state::retreating:
         // The time-outs may have come from slower calls, so the old latency is no guide.
@@ -239,6 +267,7 @@ void adaptive_rule::step(const reading& r) noexcept {
     case state::searching:
         return search(r);
     case state::holding:
+        blend(usual_centre_, centre_, usual_weight);
         if (least_ < most_ && --windows_to_hold_ == 0) {
             state_ = state::probing_low;
             limit_ = low_probe();
@@ -279,16 +308,22 @@ void adaptive_rule::search(const reading& r) noexcept {
     best_throughput_ = std::max(best_throughput_, r.throughput);
     if (trusts_unloaded_ && r.latency < normal_latency * unloaded_)
         return hold(std::min(best_throughput_ * unloaded_, top_));
-    if (r.latency < useful_cut * previous_.latency && limit_ > least_) {
+    const bool may_be_from_others = may_be_sharing() && trusts_unloaded_ && r.latency < most_shared_rise * unloaded_;
+    if (r.latency < (may_be_from_others ? shared_useful_cut : useful_cut) * previous_.latency && limit_ > least_) {
         previous_ = r;
         limit_ = std::max(limit_ / 2, least_);
         return;
     }
 
-    // What is left of the latency is not from queueing.
+    // What is left of the latency is not from this limiter's queueing. It may be from that of others, which would take
+    // a climb from here for slower calls, and climb in their turn.
     unloaded_ = r.latency;
     trusts_unloaded_ = true;
     const double knee = std::min(best_throughput_ * unloaded_, top_);
+    if (may_be_from_others) {
+        usual_centre_ *= usual_share;
+        return hold(std::max(r.limit, std::min({knee, centre_, usual_centre_})));
+    }
     hold(knee);
     if (knee * normal_latency > top_) // no queueing was seen at all, so the knee may be higher
         start_climb(first_climb * knee, HUGE_VAL);
@@ -301,12 +336,15 @@ void adaptive_rule::compare_probes(const reading& low, const reading& high) noex
     const double slope = std::log(high.latency / low.latency) / std::log(high.limit / low.limit);
     flat_probes_ = slope < flat_slope ? flat_probes_ + 1 : 0;
     steep_probes_ = slope < target_slope ? 0 : steep_probes_ + (slope > steep_slope ? 1 : 0);
+    blend(mean_slope_, std::clamp(slope, least_slope, most_slope), slope_weight);
     const bool is_raised = low.latency > raised_latency * unloaded_;
-    if (low.latency < unloaded_ || (slope <= steep_slope && !is_raised))
+    if (low.latency < unloaded_ || (slope <= steep_slope && !is_raised && !may_be_sharing()))
         blend(unloaded_, low.latency);
 
-    if (flat_probes_ >= flat_probes_to_climb) {
-        unloaded_ = std::midpoint(unloaded_, std::midpoint(low.latency, high.latency));
+    // A small part of a crowded backend has flat probes too, but not a low latency.
+    if (flat_probes_ >= flat_probes_to_climb && (!may_be_sharing() || low.latency < shared_climb_latency * unloaded_)) {
+        if (!may_be_sharing())
+            unloaded_ = std::midpoint(unloaded_, std::midpoint(low.latency, high.latency));
         trusts_unloaded_ = true;
         best_throughput_ = high.throughput;
         start_climb(std::max(first_climb * centre_, high.limit + 1), HUGE_VAL);
@@ -328,11 +366,17 @@ void adaptive_rule::compare_probes(const reading& low, const reading& high) noex
 // For a window in which tasks did not wait.
 void adaptive_rule::make_room(const reading& r) noexcept {
     using namespace adaptive_tuning;
-    if (window_.share_full() == 0 || r.latency < unloaded_)
+    const double room = room_for(window_.under_way());
+    const bool is_normal = r.latency < normal_latency * unloaded_;
+    // While more and more places are needed, a queue may be building, and its latency must not pass for normal.
+    if (r.latency < unloaded_ || (window_.share_full() == 0 && is_normal && room <= centre_))
         blend(unloaded_, r.latency);
     const double centre = state_ == state::probing_low || state_ == state::holding ? centre_ : r.limit;
     flat_probes_ = steep_probes_ = 0;
-    hold(r.latency < normal_latency * unloaded_ ? std::max(centre, room_for(window_.under_way())) : centre);
+    // Spare places would leave other limiters to do all the backing off. Once tasks wait, a search finds the cause.
+    if (r.latency > jumped_latency * unloaded_)
+        return hold(room_kept * centre);
+    hold(is_normal ? std::max(centre, room) : centre);
 }
 
 // Goes up to `limit`, or holds if it is already as high as it may be.
@@ -374,8 +418,8 @@ void adaptive_rule::hold(double centre) noexcept {
     state_ = state::holding;
     centre_ = std::clamp(centre, static_cast<double>(least_), static_cast<double>(most_));
     limit_ = nearest_limit(centre_);
-    // At a bound, probes can only lead away from where the limit should be.
-    windows_to_hold_ = limit_ == least_ || limit_ == most_ ? most_held_windows : 1;
+    // At a bound, probes can only lead away from where the limit should be, unless it was others that drove it down.
+    windows_to_hold_ = (limit_ == least_ && !may_be_sharing()) || limit_ == most_ ? most_held_windows : 1;
 }
 
 std::size_t adaptive_rule::nearest_limit(double limit) const noexcept {

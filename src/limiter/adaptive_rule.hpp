@@ -23,6 +23,9 @@ namespace sluice::detail {
 //
 // A jump in latency starts a search from holding or probing. A run of time-outs starts a retreat from any state. A
 // window in which tasks did not wait says nothing about the limit, and leads to holding.
+//
+// To one limiter, the load of others on the same backend looks like slower calls. So until its probes show that latency
+// follows its own limit, it searches sooner and further, and does not climb from a latency that it has had to accept.
 class adaptive_rule {
 public:
     struct sample {
@@ -56,6 +59,8 @@ private:
     bool timeouts_prevail(const sample& s) noexcept;
     bool is_descending() const noexcept;
     bool tasks_wait() const noexcept;
+    bool may_be_sharing() const noexcept;
+    double expected_latency() const noexcept;
     bool has_jumped_to(double latency) const noexcept;
     bool latency_has_dropped() const noexcept;
     bool window_is_complete(time_point now) const noexcept;
@@ -97,6 +102,8 @@ private:
     double variation_ = 0;       // sample_window::variation(), averaged over windows; 0 during the first
     double top_;                 // the most that this climb or search may arrive at
     double best_throughput_ = 0; // of this climb or search
+    double mean_slope_;          // of the recent probes
+    double usual_centre_ = 0;    // centre_, averaged over many windows
     reading previous_;           // the window that the next is to be compared with
 
     std::size_t windows_to_hold_ = 0;

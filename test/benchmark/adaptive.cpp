@@ -20,16 +20,19 @@ nanoseconds phase_length(std::uint64_t seed) {
 }
 
 std::vector<scenario> scenarios(nanoseconds length) {
-    return {from_cold(length, 32, 2), from_cold(length, 32, 10), from_cold(length, 256, 2), from_cold(length, 256, 10),
-            from_cold(length, 4, 2), from_cold(length, 4, 10), servers_fall(length, 32), calls_slow_down(length, 32),
-            exponential_times(length, 32), bimodal_times(length, 32), throughput_falls(length, 32),
-            only_timeouts(length, 32), only_timeouts_and_a_slowdown(length, 32), burst(length, 32),
-            long_overload(1h, 32),
-            // The rule was not tuned on these capacities.
-            from_cold(length, 6, 2), from_cold(length, 13, 2), from_cold(length, 57, 2), from_cold(length, 150, 2),
-            servers_fall(length, 20), closed_loop(length, 24), long_calls(length, 48), lost_calls(length, 24),
-            // These defeat it.
-            from_cold(length, 1, 2), shared_backend(length, 32, 4), no_knee(length, 32)};
+    return {
+        from_cold(length, 32, 2), from_cold(length, 32, 10), from_cold(length, 256, 2), from_cold(length, 256, 10),
+        from_cold(length, 4, 2), from_cold(length, 4, 10), servers_fall(length, 32), calls_slow_down(length, 32),
+        exponential_times(length, 32), bimodal_times(length, 32), throughput_falls(length, 32),
+        only_timeouts(length, 32), only_timeouts_and_a_slowdown(length, 32), burst(length, 32), long_overload(1h, 32),
+        // The rule was not tuned on these capacities.
+        from_cold(length, 6, 2), from_cold(length, 13, 2), from_cold(length, 57, 2), from_cold(length, 150, 2),
+        servers_fall(length, 20), closed_loop(length, 24), long_calls(length, 48), lost_calls(length, 24),
+        // Latency rises although no one limiter's limit does much to raise it.
+        slight_overload(length, 32), shared_backend(length, 32, 2), shared_backend(length, 32, 4),
+        shared_backend(length, 32, 16), limiters_join(1h, 32, 2), limiters_join(1h, 32, 4), limiters_join(1h, 32, 16),
+        // These defeat it.
+        from_cold(length, 1, 2), no_knee(length, 32)};
 }
 
 // Of the limits near the servers of each phase, the one with the most goodput for its latency in a brief run.

@@ -32,6 +32,7 @@ struct scenario {
     double lost_share = 0;    // of calls, which take no server and are never answered
     std::size_t clients = 0;  // each makes its next call as soon as its last has ended
     std::size_t limiters = 1; // they share the arrivals
+    nanoseconds stagger{};    // from when one limiter gets its first arrival until the next does
 };
 
 // The calls that a backend can serve in a second.
@@ -132,15 +133,31 @@ inline scenario lost_calls(nanoseconds length, std::size_t servers) {
             .lost_share = 0.05};
 }
 
-// The last two have no target: no known rule does well in them.
+// The backend's queue grows so slowly that no window's latency is far from that of the one before.
+inline scenario slight_overload(nanoseconds length, std::size_t servers) {
+    return {.name = "90% load, then 102%",
+            .phases = {loaded(length, servers, 0.9), loaded(length, servers, 1.02)},
+            .most_latency = 1.2};
+}
+
 inline scenario shared_backend(nanoseconds length, std::size_t servers, std::size_t limiters) {
     return {.name = std::to_string(limiters) + " limiters on one backend",
             .phases = {loaded(length, servers)},
-            .least_goodput = 0,
-            .most_latency = HUGE_VAL,
+            .least_goodput = 0.9,
+            .most_latency = 3,
             .limiters = limiters};
 }
 
+// They join during the first of several phases, so all but the first of them begin on a backend that is crowded.
+inline scenario limiters_join(nanoseconds length, std::size_t servers, std::size_t limiters) {
+    scenario s = shared_backend(length, servers, limiters);
+    s.name = std::to_string(limiters) + " limiters that start one by one";
+    s.phases = long_overload(length, servers).phases;
+    s.stagger = s.phases.front().length / static_cast<nanoseconds::rep>(limiters);
+    return s;
+}
+
+// This has no target: no known rule does well in it.
 inline scenario no_knee(nanoseconds length, std::size_t servers) {
     return {.name = "No clear knee",
             .phases = {loaded(length, servers)},

@@ -119,8 +119,14 @@ private:
         now_ = time;
     }
 
+    std::size_t callers_started() const {
+        if (scenario_.stagger == 0ns)
+            return callers_.size();
+        return std::min(callers_.size(), 1 + static_cast<std::size_t>(now_ / scenario_.stagger));
+    }
+
     void offer() {
-        caller& from = callers_[static_cast<std::size_t>(random_.uniform() * static_cast<double>(callers_.size()))];
+        caller& from = callers_[static_cast<std::size_t>(random_.uniform() * static_cast<double>(callers_started()))];
         ++totals_.offered;
         from.limiter.async_acquire({.start_within = scenario_.start_within, .timeout = scenario_.timeout},
                                    [this, &from, offered_at = now_](boost::system::error_code ec, sluice::permit p) {

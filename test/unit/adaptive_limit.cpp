@@ -44,8 +44,8 @@ struct stepper {
         return limits;
     }
 
-    void check_stays_within(std::size_t least, std::size_t most) {
-        const std::vector<std::size_t> limits = run(5000);
+    void check_stays_within(std::size_t least, std::size_t most, int samples = 5000) {
+        const std::vector<std::size_t> limits = run(samples);
         BOOST_TEST(*std::min_element(limits.begin(), limits.end()) >= least);
         BOOST_TEST(*std::max_element(limits.begin(), limits.end()) <= most);
     }
@@ -106,6 +106,21 @@ BOOST_FIXTURE_TEST_CASE(a_light_load_gets_room_and_no_probes, stepper) {
     CHECK_ITEMS(run(10'000), 20, 56);
     demand = 1;
     CHECK_ITEMS(run(10'000), 56);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_queue_that_builds_slowly_is_not_taken_for_slower_calls, stepper) {
+    for (demand = 8; demand < 200; ++demand)
+        run(200);
+    check_stays_within(28, 38);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_light_load_keeps_its_room_through_a_brief_rise_in_latency, stepper) {
+    demand = 16;
+    run(5000);
+    call *= 2;
+    check_stays_within(17, 56, 300);
+    call /= 2;
+    BOOST_TEST(run(500).back() == 56U);
 }
 
 BOOST_FIXTURE_TEST_CASE(time_outs_take_it_to_the_floor_and_successes_bring_it_back, stepper) {
@@ -233,6 +248,15 @@ BOOST_AUTO_TEST_CASE(a_limiter_refuses_nothing_at_a_light_load_and_then_takes_a_
     BOOST_TEST(results[0].refused == 0U);
     BOOST_TEST(results[1].goodput >= s.least_goodput);
     BOOST_TEST(results[1].latency <= s.most_latency);
+}
+
+BOOST_AUTO_TEST_CASE(limiters_that_share_a_backend_keep_its_queue_short) {
+    scenario four = shared_backend(10s, 16, 4);
+    four.most_latency = 1.5;
+    check_targets(four, {10s});
+    scenario joining = shared_backend(10s, 16, 8);
+    joining.stagger = 2s;
+    check_targets(joining, {25s});
 }
 
 // The calls that a fixed limit abandons would keep the backend busy for good.
