@@ -25,7 +25,7 @@ std::vector<scenario> scenarios(nanoseconds length) {
         from_cold(length, 4, 2), from_cold(length, 4, 10), servers_fall(length, 32), calls_slow_down(length, 32),
         exponential_times(length, 32), bimodal_times(length, 32), throughput_falls(length, 32),
         only_timeouts(length, 32), only_timeouts_and_a_slowdown(length, 32), burst(length, 32), long_overload(1h, 32),
-        // The rule was not tuned on these capacities.
+        // Other capacities, and other kinds of load.
         from_cold(length, 6, 2), from_cold(length, 13, 2), from_cold(length, 57, 2), from_cold(length, 150, 2),
         servers_fall(length, 20), closed_loop(length, 24), long_calls(length, 48), lost_calls(length, 24),
         // Latency rises although no one limiter's limit does much to raise it.
