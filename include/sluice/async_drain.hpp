@@ -40,12 +40,13 @@ SLUICE_DECL job_ptr drain_all(std::span<const std::weak_ptr<drain_subject>> subj
 /// once, as by `shutdown_now()`. It completes with `void(std::vector<drain_report>)`, in the order of `services`.
 ///
 /// A scheduler's drain ends its periodic tasks, cancels the one-shot ones that are not yet due, which it counts as
-/// dropped, and waits for the other runs. Scheduling then throws rejected_error.
+/// dropped, and waits for the runs that are due or under way. Scheduling then throws rejected_error.
 ///
 /// \throws deadlock_error if the handler would run on one of the services. None has then been shut down.
 ///
 /// \par Lifetime
-/// The services must exist when the operation starts. One that is destroyed before its turn is reported as clean.
+/// The services must exist when the operation starts. One that is destroyed before its turn is clean once its tasks
+/// have ended.
 ///
 /// \par Completion executor
 /// The handler's associated executor, or else the one that the first of `services` would choose, which for a scheduler

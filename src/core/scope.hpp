@@ -43,10 +43,11 @@ public:
     static const Object* current() noexcept { return innermost ? innermost->object_ : nullptr; }
 
     // How many times over the calling thread is inside `object`.
-    static std::size_t count(const Object& object) noexcept {
+    static std::size_t count(const Object& object) noexcept { return count(&object); }
+    static std::size_t count(const Object* object) noexcept {
         std::size_t n = 0;
         for (const inside* i = innermost; i; i = i->outer_)
-            n += i->object_ == &object;
+            n += i->object_ == object;
         return n;
     }
 

@@ -36,7 +36,7 @@ bool lane_set::is_only_thread(std::size_t lane) const noexcept {
     if (!is_open_)
         return false;
     const limiter_target& target = lanes_[lane].target;
-    return (target.is_only_thread && target.is_only_thread()) || is_only_thread_of(*target.context);
+    return (target.is_only_thread && target.is_only_thread()) || is_only_thread_of(target.context);
 }
 
 // The call may destroy the limiter, by way of a function that the executor drops. The executors must outlast it, so

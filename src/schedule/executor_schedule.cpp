@@ -71,7 +71,7 @@ void executor_schedule::end() noexcept {
 
 bool executor_schedule::is_only_thread() const noexcept {
     const std::lock_guard lock(timer_mutex_);
-    return timer_ && ((is_inside_ && is_inside_()) || is_only_thread_of(*runs_on_));
+    return (is_inside_ && is_inside_()) || is_only_thread_of(runs_on_);
 }
 
 void executor_schedule::replan() noexcept {

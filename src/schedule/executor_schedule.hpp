@@ -56,7 +56,7 @@ private:
 
     mutable std::mutex timer_mutex_; // guards the rest
     std::function<bool()> is_inside_;
-    const boost::asio::execution_context* runs_on_ = nullptr;
+    const boost::asio::execution_context* runs_on_ = nullptr; // only compared, since it may be gone after end()
     std::optional<boost::asio::steady_timer> timer_;
     std::optional<time_point> set_for_;
     std::uint64_t setting_ = 0;

@@ -363,9 +363,10 @@ std::size_t schedule_core::close(survivors keep) noexcept {
     sealed_ = sealed_ || !keep.due;
     std::size_t one_shots = 0;
     cancel_waiting_if(lock, [&](const scheduled_job& j) {
+        const bool is_due = j.due <= (j.is_on_wall_clock ? time.wall : time.steady);
         if (j.is_periodic())
-            return !keep.periodic;
-        const bool survives = j.due <= (j.is_on_wall_clock ? time.wall : time.steady) ? keep.due : keep.delayed;
+            return !keep.periodic && !(is_due && keep.due_run);
+        const bool survives = is_due ? keep.due : keep.delayed;
         one_shots += survives ? 0 : 1;
         return !survives;
     });
@@ -470,12 +471,15 @@ bool schedule_core::has_terminated() const noexcept {
 
 // A scheduled task has no label.
 std::vector<std::string> schedule_core::running_labels() const {
-    return std::vector<std::string>(stats().active);
+    lock_type lock(lock_);
+    const std::size_t running = taken_.size();
+    lock.unlock();
+    return std::vector<std::string>(running);
 }
 
 // A task that is not yet due could use up the grace that the services after this one need.
 std::size_t schedule_core::begin_drain(duration) noexcept {
-    return close({.due = true});
+    return close({.due = true, .due_run = true});
 }
 
 void schedule_core::cut_off(drain_report& report) {

@@ -26,6 +26,7 @@ public:
         bool due = false;
         bool delayed = false;
         bool periodic = false;
+        bool due_run = false; // of a periodic job, which then ends
     };
 
     // With `reports_one_shots`, their exceptions go to `on_error` as well.

@@ -28,7 +28,7 @@ void scheduled_job::run_for_waiter() noexcept {
 }
 
 bool scheduled_job::needs_this_thread() noexcept {
-    return job::needs_this_thread() || (is_coroutine() && is_running() && schedule->is_only_thread());
+    return job::needs_this_thread() || (is_coroutine() && schedule->is_only_thread());
 }
 
 bool scheduled_job::repeats(const std::exception_ptr& error, bool is_reported) noexcept {

@@ -94,9 +94,9 @@ private:
 };
 
 // Whether the calling thread is known to be the only one that runs `context`.
-inline bool is_only_thread_of(const boost::asio::execution_context& context) noexcept {
+inline bool is_only_thread_of(const boost::asio::execution_context* context) noexcept {
     const engine* const pool = this_worker_binding.pool;
-    return only_thread_of::count(context) > 0 || (pool && pool->has_only_one_thread() && &pool->context() == &context);
+    return only_thread_of::count(context) > 0 || (pool && pool->has_only_one_thread() && &pool->context() == context);
 }
 
 } // namespace sluice::detail

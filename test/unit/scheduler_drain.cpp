@@ -52,12 +52,15 @@ BOOST_FIXTURE_TEST_CASE(a_run_under_way_finishes_and_can_still_use_the_limiter_b
     BOOST_TEST(reports[0].dropped == 0U);
 }
 
-BOOST_FIXTURE_TEST_CASE(one_shots_that_are_due_run_and_later_ones_are_counted_as_dropped, nightly_work) {
+BOOST_FIXTURE_TEST_CASE(what_is_due_runs_once_and_later_one_shots_are_counted_as_dropped, nightly_work) {
     auto due = chores.schedule(0s, [] { return 1; });
     const auto later = chores.schedule(1h, nothing);
     const auto nightly = chores.schedule(sluice::cron("@daily"), nothing);
+    int runs = 0;
+    chores.schedule_at_fixed_rate(0s, 1ns, [&] { ++runs; });
     drain(24h);
     io.run();
+    BOOST_TEST(runs == 1);
     BOOST_TEST(due.get() == 1);
     BOOST_TEST((later.is_cancelled() && nightly.is_cancelled()));
     BOOST_REQUIRE_EQUAL(reports.size(), 2U);
@@ -123,9 +126,10 @@ BOOST_AUTO_TEST_CASE(no_run_is_under_way_or_follows_once_it_is_clean) {
         sluice::scheduler chores(pool);
         chores.schedule_at_fixed_rate(0s, 1ns, [&] { ++runs; });
         BOOST_REQUIRE(sluice::async_drain(1h, std::tie(chores), asio::use_future).get().at(0).clean);
-        const sluice::statistics s = chores.stats();
-        BOOST_TEST(s.active + s.queued == 0U);
-        BOOST_TEST(s.completed == static_cast<std::uint64_t>(runs));
+        const int runs_by_then = runs;
+        pool.wait_idle();
+        BOOST_TEST(runs == runs_by_then);
+        BOOST_TEST(chores.stats().completed == static_cast<std::uint64_t>(runs));
     }
 }
 
@@ -139,12 +143,13 @@ BOOST_AUTO_TEST_CASE(a_wait_for_a_coroutine_on_its_only_thread_throws) {
             return suspend_for();
         });
         has_begun.get();
+        auto unstarted = chores.schedule(1h, [] { return suspend_for(); });
         const auto wait_in_each_way = [&] {
-            return std::vector{thrown_by([&] { run.get(); }), thrown_by([&] { run.cancel_and_wait(); }),
-                               thrown_by([&] { chores.cancel_and_wait(); })};
+            return std::vector{thrown_by([&] { unstarted.get(); }), thrown_by([&] { run.get(); }),
+                               thrown_by([&] { run.cancel_and_wait(); }), thrown_by([&] { chores.cancel_and_wait(); })};
         };
         BOOST_CHECK(sluice::submit(executor, wait_in_each_way).get() ==
-                    std::vector<error_code>(3, errc::would_deadlock));
+                    std::vector<error_code>(4, errc::would_deadlock));
         chores.cancel_and_wait();
         BOOST_TEST(chores.stats().active == 0U);
     };
