@@ -297,6 +297,37 @@ BOOST_AUTO_TEST_CASE(nor_does_one_with_tenants_a_breaker_and_retries) {
     });
 }
 
+// The tasks are offered on the loop, which borrows places in the first round and has them to spare in the second.
+BOOST_AUTO_TEST_CASE(nor_does_one_that_lends_places_to_the_loop_of_an_io_pool) {
+    fail_each_allocation([](promises& p) {
+        constexpr std::string_view key = "a key too long for a small string";
+        sluice::io_pool pool({.loops = 1});
+        sluice::limiter l(pool,
+                          {.limit = 4, .on_error = count_into(p.failed), .breaker = sluice::breaker{.min_calls = 100}});
+        pool.start();
+        for (int round = 0; round < 2; ++round) {
+            event offered;
+            asio::post(pool[0], [&] {
+                p.offer([&](auto f) { l.execute(f); });
+                p.offer([&](auto f) { l.execute({.key = key}, f); });
+                p.offer([&](auto f) { l.execute({.timeout = 1h}, f); });
+                p.offer([&](auto f) { l.execute(as_coroutine(f)); });
+                offered.set();
+            });
+            offered.wait();
+            await([&] { return p.work.released(); });
+            const long left = allocations_left.exchange(-1);
+            l.wait_idle();
+            allocations_left = left;
+        }
+        const long left = allocations_left.exchange(-1);
+        p.at_rest = l.stats();
+        const std::array places{l.try_acquire(), l.try_acquire(), l.try_acquire(), l.try_acquire()};
+        BOOST_REQUIRE(places.back());
+        allocations_left = left;
+    });
+}
+
 BOOST_AUTO_TEST_CASE(an_accepted_task_needs_no_copy_of_its_context) {
     fail_each_allocation([](promises& p) {
         asio::io_context io;

@@ -171,6 +171,27 @@ BOOST_AUTO_TEST_CASE(nor_for_the_handler_of_a_task_that_was_handed_back) {
     BOOST_TEST(done.wait());
 }
 
+// The first handler keeps join() among the handlers until the second task has been queued.
+BOOST_AUTO_TEST_CASE(even_if_join_was_already_waiting_for_that_handler) {
+    for (int round = 0; round < 20; ++round) {
+        executor_service s({.core_threads = 1});
+        const blocker first, hold;
+        event done;
+        s.async_submit(nothing, plain{first.task()});
+        first.await_started();
+        std::thread joiner([&] { s.join(); });
+        dawdle();
+        hold.occupy(s);
+        s.async_submit(nothing, plain{[&] { done.set(); }});
+        first.release();
+        dawdle();
+        std::vector<sluice::task> kept = s.shutdown_now();
+        joiner.join();
+        kept.at(0)();
+        BOOST_TEST(done.wait());
+    }
+}
+
 BOOST_FIXTURE_TEST_CASE(total_cancellation_leaves_the_task_of_async_get_alone, polled_loop) {
     sluice::promise<int> answer;
     asio::cancellation_signal signal;

@@ -6,6 +6,7 @@
 #include "admission/shed_rule.hpp"
 #include "metrics/histogram_recorder.hpp"
 #include "service/pool_rules.hpp"
+#include "workers/pacing.hpp"
 
 #include <sluice/detail/sync.hpp>
 
@@ -27,6 +28,17 @@ BOOST_AUTO_TEST_CASE(the_last_worker_stays_for_pending_io) {
     rules.state = run_state::shutdown;
     BOOST_CHECK(rules.leaves_at(idle, true) == never);
     BOOST_CHECK(rules.leaves_at(idle, false) == idle);
+}
+
+// A worker that never gave up would hang this test, and would keep a CPU busy for as long as its pool was idle.
+BOOST_AUTO_TEST_CASE(an_idle_worker_gives_up_spinning_even_on_one_cpu) {
+    for (const bool has_cpu_to_spare : {true, false}) {
+        sluice::detail::spin_policy spin;
+        spin.found_after_sleeping(1us, has_cpu_to_spare);
+        spin.begin(true);
+        await([&] { return !spin.pause(has_cpu_to_spare); });
+        BOOST_TEST(!spin.pause(has_cpu_to_spare));
+    }
 }
 
 BOOST_AUTO_TEST_CASE(a_percentile_is_at_most_an_eighth_too_high) {

@@ -260,6 +260,21 @@ BOOST_AUTO_TEST_CASE(a_few_tasks_that_hang_are_no_overload) {
 }
 
 // Each of the first tasks starts when the one before has timed out. On a slow machine the last is dropped all the same.
+// The last task has 70 ms left at its turn. That is more than any of those that hung was given, but less than it needs.
+BOOST_AUTO_TEST_CASE(the_time_that_a_task_needs_is_learned_from_the_very_first) {
+    limiter l(io, {}, clock);
+    l.execute({.timeout = 1s}, [&] { clock.advance(80ms); });
+    poll();
+    for (int i = 1; i <= 4; ++i)
+        l.execute({.timeout = i * 20ms}, coroutine<>([] { return suspend_for(); }));
+    const probe work;
+    const sluice::future<void> last = l.submit({.timeout = 150ms}, work.task());
+    while (has_work())
+        clock.advance(10ms);
+    CHECK_ERRC(last.get(), errc::timed_out);
+    BOOST_TEST(work.runs() == 0);
+}
+
 BOOST_AUTO_TEST_CASE(a_service_drops_a_task_that_is_too_late_to_finish) {
     sluice::executor_service s({.core_threads = 1});
     const probe work;

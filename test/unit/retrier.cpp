@@ -132,6 +132,33 @@ BOOST_AUTO_TEST_CASE(the_timeout_covers_all_attempts) {
     BOOST_TEST((!has_work() && calls.size() == 3));
 }
 
+BOOST_AUTO_TEST_CASE(a_callers_timeout_stops_a_retried_attempt_which_has_then_timed_out) {
+    limiter requests(io, {}, clock), backend(io, {.breaker = sluice::breaker{.min_calls = 2}}, clock);
+    retrier retry(backend, {.attempts = 10, .backoff = 0s, .attempt_timeout = 100ms});
+    const coroutine<int> handle = [&] { return retry.async_submit(hanging()); };
+    const auto start = clock.now();
+    const auto request = requests.submit({.timeout = 150ms}, handle);
+    poll();
+    advance(100ms);
+    BOOST_TEST((backend.stats().active == 1 && !backend.stats().is_circuit_open));
+    advance(50ms);
+    CHECK_ERRC(request.get(0s), errc::timed_out);
+    CHECK_ITEMS(calls, start, start + 100ms);
+    BOOST_TEST((!has_work() && retry.stats().retries == 1));
+    BOOST_TEST(backend.stats().is_circuit_open);
+}
+
+BOOST_AUTO_TEST_CASE(a_callers_timeout_ends_a_pause) {
+    limiter requests(io, {}, clock);
+    retrier retry(l, patient);
+    const coroutine<int> handle = [&] { return retry.async_submit(succeeding_at(2)); };
+    const auto request = requests.submit({.timeout = 1ns}, handle);
+    BOOST_TEST((has_work() && calls.size() == 1));
+    advance(1ns);
+    CHECK_ERRC(request.get(0s), errc::timed_out);
+    BOOST_TEST((!has_work() && calls.size() == 1 && errors == 0));
+}
+
 BOOST_AUTO_TEST_CASE(no_pause_is_begun_that_would_outlast_the_timeout) {
     const auto result = retrier(l, {.backoff = 1'000'000h, .max_backoff = sluice::duration::never()})
                             .try_submit({.timeout = 1ms}, succeeding_at(2));
@@ -228,6 +255,17 @@ BOOST_AUTO_TEST_CASE(the_callable_is_judged_and_destroyed_on_the_executor) {
     }
     on_pool.join();
     BOOST_TEST(elsewhere == 0);
+}
+
+BOOST_AUTO_TEST_CASE(so_it_is_after_an_eviction_though_the_limiter_has_no_other_work) {
+    bool is_destroyed_there = false;
+    const auto note = [&] { is_destroyed_there = io.get_executor().running_in_this_thread(); };
+    limiter queueing(io);
+    const sluice::permit held = queueing.try_acquire();
+    const auto result = retrier(queueing).try_submit([owned = on_destruction(note)] {});
+    BOOST_TEST(queueing.evict_oldest().has_value());
+    poll();
+    BOOST_TEST((result.is_done() && is_destroyed_there));
 }
 
 BOOST_AUTO_TEST_CASE(a_worker_that_waits_runs_the_attempts_itself) {

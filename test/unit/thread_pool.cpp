@@ -2,6 +2,7 @@
 
 #include "support/support.hpp"
 
+#include <sluice/package.hpp>
 #include <sluice/submit.hpp>
 
 #include <boost/asio/defer.hpp>
@@ -189,6 +190,28 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_destructor_releases_what_a_worker_posted, Pool
         sluice::submit(pool, post_many).get();
     }
     BOOST_CHECK(p.released());
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_task_posted_while_a_handler_destroys_the_pool_settles_at_once, Pool, both_orders) {
+    auto pool = std::make_unique<Pool>(2);
+    const auto executor = pool->get_executor();
+    error_code outcome;
+    const auto post_and_read = [&] {
+        auto packaged = sluice::package(nothing);
+        asio::post(executor, std::move(packaged.first));
+        outcome = thrown_by([&] { packaged.second.get(0s); });
+    };
+    event begun, destroyed;
+    asio::post(executor, [&] {
+        begun.wait();
+        pool->stop();
+        asio::post(executor, [owned = on_destruction(post_and_read)] {});
+        pool.reset();
+        destroyed.set();
+    });
+    begun.set();
+    destroyed.wait();
+    BOOST_TEST(outcome == error_code(errc::shut_down));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

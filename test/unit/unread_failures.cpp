@@ -170,4 +170,19 @@ BOOST_FIXTURE_TEST_CASE(with_no_hook_it_is_printed, listener) {
     BOOST_TEST(news() == 0);
 }
 
+BOOST_FIXTURE_TEST_CASE(a_limiter_calls_no_hook_after_its_destructor_though_a_task_is_under_way, listener) {
+    const suspender stubborn;
+    sluice::future<void> unread;
+    {
+        sluice::limiter l(io, {.limit = 2, .on_error = count_into(heard)});
+        unread = l.submit(fails);
+        l.execute(stubborn.task(true));
+        poll();
+    }
+    BOOST_TEST(stderr_of([&] { unread = {}; }).find("\"boom\"") != std::string::npos);
+    BOOST_TEST(news() == 0);
+    stubborn.release();
+    poll();
+}
+
 BOOST_AUTO_TEST_SUITE_END()
