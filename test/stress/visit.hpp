@@ -25,12 +25,23 @@ inline asio::awaitable<void> await_offload(sluice::task_service& service, body w
     co_await service.async_submit(std::move(work));
 }
 
+// Keeps an executor until its context's threads have ended. The copies of an any_io_executor may share a count that
+// Asio orders with a fence, which ThreadSanitizer cannot see, so it would report a loop that dropped the last copy.
+struct executor_keeper : asio::execution_context::service {
+    explicit executor_keeper(asio::execution_context& context) : service(context) {}
+    void shutdown() override { executor = nullptr; }
+
+    static inline asio::execution_context::id id;
+    asio::any_io_executor executor;
+};
+
 inline void visit(dice& d, ledger& book, sluice::task_service& service, const std::function<body()>& make_task) {
     const auto handlers = std::make_shared<int>();
     std::vector<sluice::future<int>> futures;
     {
         test::host visitor(test::host::all.at(d.next() % test::host::all.size()), expect_injected);
         const asio::any_io_executor executor = d.chance(30) ? asio::make_strand(visitor.executor) : visitor.executor;
+        asio::use_service<executor_keeper>(asio::query(executor, asio::execution::context)).executor = executor;
         sluice::limiter own(executor, {.limit = 2, .on_error = expect_injected});
         sluice::scheduler scheduler(executor, expect_injected);
         const auto coroutine = [&] {
