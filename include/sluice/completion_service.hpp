@@ -66,8 +66,8 @@ public:
     }
 
     /// \cond
-    SLUICE_CALLED_SLIP void submit(detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void submit(const task_options&, detail::called_coroutine auto&&);
+    void submit(detail::called_coroutine);
+    void submit(const task_options&, detail::called_coroutine);
     /// \endcond
 
 private:

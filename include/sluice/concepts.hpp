@@ -65,11 +65,12 @@ concept asio_awaitable = requires(R r) {
 };
 
 // What `f()` gives, where the coroutine `f` itself is wanted. Each call that takes a task has an overload to catch it.
-template <class A>
-concept called_coroutine = asio_awaitable<std::remove_cvref_t<A>>;
-
-#define SLUICE_CALLED_SLIP                                                                                             \
+// This is a class, not a concept, so that those overloads add few lines to the error for any other mistake.
+struct called_coroutine {
+    template <asio_awaitable A>
     SLUICE_SLIP("pass the coroutine without calling it: in place of f(args), pass f, or a named lambda that calls it")
+    called_coroutine(const A&);
+};
 
 template <class F>
 concept coroutine_callable = asio_awaitable<call_result_t<F>>;

@@ -78,8 +78,8 @@ public:
     template <class... Args>
     SLUICE_SLIP("async_get() consumes a future: write std::move(f).async_get()")
     void async_get(Args&&...) &;
-    SLUICE_CALLED_SLIP void then(auto&&, detail::called_coroutine auto&&) &&;
-    SLUICE_CALLED_SLIP void recover(auto&&, detail::called_coroutine auto&&) &&;
+    void then(auto&&, detail::called_coroutine) &&;
+    void recover(auto&&, detail::called_coroutine) &&;
     /// \endcond
 
 protected:

@@ -19,7 +19,7 @@ std::pair<task, future<result_t<F>>> package(F&& f) {
 }
 
 /// \cond
-SLUICE_CALLED_SLIP void package(detail::called_coroutine auto&&);
+void package(detail::called_coroutine);
 /// \endcond
 
 } // namespace sluice

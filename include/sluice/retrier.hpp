@@ -89,10 +89,10 @@ public:
     retry_statistics stats() const;
 
     /// \cond
-    SLUICE_CALLED_SLIP void try_submit(detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void try_submit(const task_options&, detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void async_submit(detail::called_coroutine auto&&, auto&&...);
-    SLUICE_CALLED_SLIP void async_submit(const task_options&, detail::called_coroutine auto&&, auto&&...);
+    void try_submit(detail::called_coroutine);
+    void try_submit(const task_options&, detail::called_coroutine);
+    void async_submit(detail::called_coroutine, auto&&...);
+    void async_submit(const task_options&, detail::called_coroutine, auto&&...);
     /// \endcond
 
 private:

@@ -57,8 +57,8 @@ public:
     friend bool operator==(const shared_future& a, const shared_future& b) noexcept { return a.state_ == b.state_; }
 
     /// \cond
-    SLUICE_CALLED_SLIP void then(auto&&, detail::called_coroutine auto&&) const;
-    SLUICE_CALLED_SLIP void recover(auto&&, detail::called_coroutine auto&&) const;
+    void then(auto&&, detail::called_coroutine) const;
+    void recover(auto&&, detail::called_coroutine) const;
     /// \endcond
 
 private:

@@ -50,7 +50,7 @@ future<result_t<F>> submit(Target&& target, F&& f) {
 }
 
 /// \cond
-SLUICE_CALLED_SLIP void submit(auto&&, detail::called_coroutine auto&&);
+void submit(auto&&, detail::called_coroutine);
 /// \endcond
 
 } // namespace sluice

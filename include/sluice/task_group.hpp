@@ -58,8 +58,8 @@ public:
     SLUICE_DECL void cancel() noexcept;
 
     /// \cond
-    SLUICE_CALLED_SLIP void run(detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void run(const task_options&, detail::called_coroutine auto&&);
+    void run(detail::called_coroutine);
+    void run(const task_options&, detail::called_coroutine);
     /// \endcond
 
 private:

@@ -73,14 +73,12 @@ public:
     }
 
     /// \cond
-    SLUICE_CALLED_SLIP void schedule(const auto&, detail::called_coroutine auto&&, auto&&...);
+    void schedule(const auto&, detail::called_coroutine, auto&&...);
     SLUICE_SLIP("a calendar is a class: write schedule(sluice::cron(text), f)")
     void schedule(const std::convertible_to<std::string_view> auto&, callable auto&&, auto&&...);
-    SLUICE_CALLED_SLIP void schedule_at(const auto&, detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void schedule_at_fixed_rate(start_time, duration, detail::called_coroutine auto&&,
-                                                   periodic_options = {});
-    SLUICE_CALLED_SLIP void schedule_with_fixed_delay(start_time, duration, detail::called_coroutine auto&&,
-                                                      periodic_options = {});
+    void schedule_at(const auto&, detail::called_coroutine);
+    void schedule_at_fixed_rate(start_time, duration, detail::called_coroutine, periodic_options = {});
+    void schedule_with_fixed_delay(start_time, duration, detail::called_coroutine, periodic_options = {});
 
     task_scheduler(const task_scheduler&) = delete;
     task_scheduler& operator=(const task_scheduler&) = delete;

@@ -307,15 +307,15 @@ public:
     std::optional<task_timings> timings() const;
 
     /// \cond
-    SLUICE_CALLED_SLIP void execute(detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void execute(const task_options&, detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void submit(detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void submit(const task_options&, detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void try_submit(detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void try_submit(const task_options&, detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void async_submit(detail::called_coroutine auto&&, auto&&...);
-    SLUICE_CALLED_SLIP void async_submit(const task_options&, detail::called_coroutine auto&&, auto&&...);
-    SLUICE_CALLED_SLIP void async_post(detail::called_coroutine auto&&, auto&&...);
+    void execute(detail::called_coroutine);
+    void execute(const task_options&, detail::called_coroutine);
+    void submit(detail::called_coroutine);
+    void submit(const task_options&, detail::called_coroutine);
+    void try_submit(detail::called_coroutine);
+    void try_submit(const task_options&, detail::called_coroutine);
+    void async_submit(detail::called_coroutine, auto&&...);
+    void async_submit(const task_options&, detail::called_coroutine, auto&&...);
+    void async_post(detail::called_coroutine, auto&&...);
 
     friend detail::service_parts& parts_of(task_service& s) noexcept { return *s.parts_; }
     /// \endcond

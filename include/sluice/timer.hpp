@@ -56,10 +56,9 @@ public:
     void cancel() noexcept;
 
     /// \cond
-    SLUICE_CALLED_SLIP void schedule(start_time, detail::called_coroutine auto&&);
-    SLUICE_CALLED_SLIP void schedule(start_time, duration, detail::called_coroutine auto&&, periodic_options = {});
-    SLUICE_CALLED_SLIP void schedule_at_fixed_rate(start_time, duration, detail::called_coroutine auto&&,
-                                                   periodic_options = {});
+    void schedule(start_time, detail::called_coroutine);
+    void schedule(start_time, duration, detail::called_coroutine, periodic_options = {});
+    void schedule_at_fixed_rate(start_time, duration, detail::called_coroutine, periodic_options = {});
     /// \endcond
 
 private:

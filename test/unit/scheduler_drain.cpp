@@ -15,8 +15,9 @@ BOOST_AUTO_TEST_SUITE(scheduler_drain)
 // A scheduler whose tasks use a limiter.
 struct nightly_work {
     void drain(sluice::duration grace) {
-        sluice::async_drain(grace, std::tie(chores, db),
-                            asio::bind_executor(io, [this](std::vector<sluice::drain_report> r) { reports = r; }));
+        sluice::async_drain(
+            grace, std::tie(chores, db),
+            asio::bind_executor(io, [this](std::vector<sluice::drain_report> r) { reports = std::move(r); }));
     }
 
     void poll() {

@@ -7,7 +7,6 @@ namespace sluice {
 class executor_service;
 class io_pool;
 class loop_monitor;
-class scheduler;
 class task;
 class task_service;
 class thread_pool;

@@ -34,7 +34,7 @@ public:
     }
 
     /// \cond
-    SLUICE_CALLED_SLIP explicit task(detail::called_coroutine auto&&);
+    explicit task(detail::called_coroutine);
     /// \endcond
 
     /// Leaves `other` empty.
